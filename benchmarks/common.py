@@ -1,0 +1,55 @@
+"""What the benchmarks share: tables, whole-process timing and the GrabCut peer."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from kinmask.arrays import RGB, Mask
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    peak_mb: float
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], digits: int = 1) -> None:
+    """Print a Markdown table."""
+    for row in (header, ["---"] * len(header), *rows):
+        cells = (f"{c:.{digits}f}" if isinstance(c, float | np.floating) else str(c) for c in row)
+        print("| " + " | ".join(cells) + " |")
+    print(flush=True)
+
+
+def run_python(*arguments: str | Path) -> Cost:
+    """Wall time and peak memory of a new Python process."""
+    start = time.perf_counter()
+    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def run_kinmask(*arguments: str | Path) -> Cost:
+    """Wall time and peak memory of one `kinmask` command."""
+    return run_python("-m", "kinmask", *arguments)
+
+
+def grabcut(rgb: RGB) -> Mask:
+    """OpenCV's GrabCut: five rounds from a box 5% inside the frame."""
+    height, width = rgb.shape[:2]
+    left, top = max(1, round(0.05 * width)), max(1, round(0.05 * height))
+    labels = np.zeros((height, width), np.uint8)
+    box = (left, top, width - 2 * left, height - 2 * top)
+    cv2.setRNGSeed(0)
+    cv2.grabCut(rgb, labels, box, np.zeros((1, 65)), np.zeros((1, 65)), 5, cv2.GC_INIT_WITH_RECT)
+    return (labels == cv2.GC_FGD) | (labels == cv2.GC_PR_FGD)

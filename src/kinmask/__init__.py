@@ -1,0 +1,1 @@
+"""Photos in, object masks out, on an ordinary CPU, with no class labels."""

@@ -1,0 +1,1 @@
+"""Cosegmentation: Predicting Partners (Jain and Grauman) and its extensions."""

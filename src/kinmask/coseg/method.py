@@ -1,0 +1,144 @@
+"""The cosegmentation pipeline. A preset is one `CosegMethod`.
+
+Describe each photo, plan the group from the summaries, then solve each photo from its
+candidates. Describing and solving are pure functions of their arguments, so they can be stored
+and run anywhere, in any order.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kinmask.arrays import Array, Arrays, Mask
+from kinmask.coseg.neighbours import burst_ids, nearest_photos
+from kinmask.coseg.parts import Cues, Describer, Description, Engine, Pairing, Summary, Surveyor
+from kinmask.coseg.ranker import Ranker
+
+NEIGHBOURS = 48  # photos whose cheap cues are computed for each query
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """Who may help whom in one group. Indices are positions in the group."""
+
+    candidates: Sequence[tuple[int, ...]]  # empty: the photo keeps its own mask
+    context: Arrays = field(default_factory=dict)
+    strangers: frozenset[int] = frozenset()
+    alone_because: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankedPartner:
+    index: int  # among the candidates
+    score: float
+    shares: Mapping[str, float]  # each feature's part of `score`
+    match: Any = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    mask: Mask  # at the working size
+    score: float  # predicted IoU
+    partners: tuple[tuple[int, float], ...] = ()  # index among the candidates, and weight
+
+
+@dataclass(frozen=True, kw_only=True)
+class CosegMethod:
+    describer: Describer
+    surveyor: Surveyor
+    cues: Cues
+    ranker: Ranker
+    engine: Engine
+    shortlist: int  # candidates that get dense matching
+    partners: int  # of which this many are used
+    learned: Mapping[str, str]  # SHA-256 by name, of the learned files other than the ranker
+
+    def plan(self, group: Sequence[Summary], *, keep_all: bool = False) -> Plan:
+        """Find strangers, and shortlist each photo's partners by the cheap cues.
+
+        Pass the group in an order that depends on content alone, such as by digest: samples are
+        drawn from its front, so that a large group's plan is stable as photos come and go.
+        """
+        nobody = [()] * len(group)
+        bursts = burst_ids(group)
+        if len(set(bursts)) < 2 and not any(summary.labelled for summary in group):
+            reason = "it has one photo" if len(group) == 1 else "its photos are near-identical"
+            return Plan(candidates=nobody, alone_because=reason)
+        survey = self.surveyor(group)
+        if survey.alone_because:
+            return Plan(candidates=nobody, alone_because=survey.alone_because)
+        strangers = frozenset() if keep_all else survey.strangers
+        pools = nearest_photos(group, bursts, count=NEIGHBOURS, without=strangers)
+        candidates = [
+            ()
+            if index in strangers or group[index].labelled
+            else self._shortlist(group, index, pool, survey.context)
+            for index, pool in enumerate(pools)
+        ]
+        return Plan(candidates=candidates, context=survey.context, strangers=strangers)
+
+    def features(
+        self, query: Description, candidates: Sequence[Description], context: Arrays
+    ) -> tuple[Array, Sequence[Any]]:
+        """All features, a row for each candidate, and the correspondences found on the way."""
+        cheap = self.cues.cheap(query.summary, [each.summary for each in candidates], context)
+        dense, matches = zip(
+            *(self.cues.dense(query, each, context) for each in candidates), strict=True
+        )
+        return np.hstack([cheap, np.array(dense)]), matches
+
+    def rank(
+        self, query: Description, candidates: Sequence[Description], context: Arrays
+    ) -> list[RankedPartner]:
+        """Order the candidates by predicted help (Eqn 10), the user's labelled photos first."""
+        if not candidates:
+            return []
+        features, matches = self.features(query, candidates, context)
+        shares = self.ranker.shares(features)
+        return [
+            RankedPartner(
+                index=index,
+                score=float(shares[index].sum()),
+                shares=dict(zip(self.cues.names, shares[index].tolist(), strict=True)),
+                match=matches[index],
+            )
+            for index in _best_first(shares, [each.summary for each in candidates])
+        ]
+
+    def solve(
+        self, query: Description, candidates: Sequence[Description], context: Arrays
+    ) -> Estimate:
+        """Cut the query with the help of its best candidates, weighted by rank."""
+        chosen = self.rank(query, candidates, context)[: self.partners]
+        if not chosen:
+            return Estimate(mask=query.mask, score=query.score)
+        weighted = list(zip(chosen, rank_weights(len(chosen)), strict=True))
+        pairings = [
+            Pairing(partner=candidates[each.index], weight=weight, match=each.match)
+            for each, weight in weighted
+        ]
+        mask, score = self.engine(query, pairings, context)
+        partners = tuple((each.index, weight) for each, weight in weighted)
+        return Estimate(mask=mask, score=score, partners=partners)
+
+    def _shortlist(
+        self, group: Sequence[Summary], query: int, pool: Sequence[int], context: Arrays
+    ) -> tuple[int, ...]:
+        if len(pool) > self.shortlist:
+            summaries = [group[index] for index in pool]
+            shares = self.ranker.shares(self.cues.cheap(group[query], summaries, context))
+            pool = [pool[index] for index in _best_first(shares, summaries)[: self.shortlist]]
+        return tuple(sorted(pool))
+
+
+def rank_weights(count: int) -> list[float]:
+    """Weights that fall with rank and sum to 1."""
+    weights = 1 / np.sqrt(np.arange(1, count + 1))
+    return [float(weight) for weight in weights / weights.sum()]
+
+
+def _best_first(shares: Array, candidates: Sequence[Summary]) -> list[int]:
+    scores = shares.sum(axis=1)
+    return sorted(range(len(scores)), key=lambda i: (not candidates[i].labelled, -scores[i]))

@@ -1,0 +1,88 @@
+"""Atomic writes, and the versioned array files that hold everything learned or stored."""
+
+import hashlib
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from kinmask.arrays import Array, Arrays
+from kinmask.errors import KinmaskError
+
+LEARNED = Path(__file__).parent / "learned"
+
+
+@contextmanager
+def atomic_write(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
+    """Write `path` whole or not at all. With `durable`, it is on the disk on return."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.kinmask-partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    if durable and os.name == "posix":  # the new name is part of the folder
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def file_digest(path: Path) -> str:
+    """SHA-256 of a file's bytes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@dataclass(frozen=True)
+class ArrayFormat:
+    """A kind of `.npz` file: named arrays, a JSON header with a version, and no pickle."""
+
+    kind: str
+    version: int
+
+    def save(self, path: Path, arrays: Arrays, *, compress: bool = False, **header: Any) -> None:
+        text = json.dumps({"kind": self.kind, "version": self.version, **header})
+        entries: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
+        with atomic_write(path) as file:
+            (np.savez_compressed if compress else np.savez)(file, allow_pickle=False, **entries)
+
+    def load(self, path: Path) -> tuple[dict[str, Array], dict[str, Any]]:
+        """Return the arrays and the header, or raise `KinmaskError` with the cause."""
+        try:
+            with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+                header = json.loads(archive["header"].tobytes())
+                if header["kind"] != self.kind:
+                    raise KinmaskError(f"{path}: this is a {header['kind']}, not a {self.kind}")
+                if header["version"] > self.version:
+                    raise KinmaskError(
+                        f"{path}: this {self.kind} has format {header['version']}, and this "
+                        f"kinmask reads up to {self.version}; upgrade kinmask"
+                    )
+                return {name: archive[name] for name in archive if name != "header"}, header
+        except OSError as error:
+            raise KinmaskError(f"{path}: {error.strerror or error}") from error
+        except (
+            EOFError,
+            KeyError,
+            RuntimeError,
+            TypeError,
+            ValueError,
+            zipfile.BadZipFile,
+            zlib.error,
+        ) as error:
+            raise KinmaskError(f"{path}: damaged, or not a kinmask {self.kind}") from error

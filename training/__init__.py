@@ -1,0 +1,1 @@
+"""Seeded commands that rebuild the learned files: `python -m training.<name>`."""

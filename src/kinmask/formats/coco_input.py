@@ -1,0 +1,106 @@
+"""Reading COCO JSON: annotation files and lists of results."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kinmask.decoding import check_size
+from kinmask.errors import KinmaskError
+from kinmask.formats.mask_files import check_mask_shape
+from kinmask.formats.results import DEFAULT_CATEGORY
+from kinmask.masks import RLE, union
+
+
+@dataclass(frozen=True)
+class CocoImage:
+    """An image entry with its annotations, still encoded. Each has a `category` name added."""
+
+    id: str
+    name: str
+    shape: tuple[int, int] | None
+    annotations: list[dict[str, Any]]
+
+
+def load_json(path: Path) -> Any:
+    """Parse a file in UTF-8, -16 or -32, with or without a byte-order mark."""
+    try:
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise KinmaskError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise KinmaskError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+    except (ValueError, RecursionError) as error:
+        raise KinmaskError(f"{path}: not valid JSON ({error})") from error
+
+
+@contextmanager
+def coco_failures(name: object) -> Iterator[None]:
+    """Name the file whose JSON is not laid out as COCO says."""
+    try:
+        yield
+    except KeyError as error:
+        raise KinmaskError(f"{name}: not COCO JSON: the field {error} is missing") from error
+    except (AttributeError, OverflowError, TypeError, ValueError) as error:
+        raise KinmaskError(f"{name}: not valid COCO JSON ({error})") from error
+
+
+def id_text(value: object) -> str:
+    """One spelling for 7, 7.0 and "7"."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def coco_images(document: Any, path: Path) -> list[CocoImage]:
+    """The images of a parsed annotation file, in its order."""
+    if not isinstance(document, dict):
+        raise KinmaskError(f"{path}: not a COCO annotation file, with `images` and `annotations`")
+    with coco_failures(path):
+        names = {id_text(each["id"]): str(each["name"]) for each in document.get("categories", ())}
+        annotations = defaultdict(list)
+        for each in document["annotations"]:
+            each["category"] = names.get(id_text(each.get("category_id")), DEFAULT_CATEGORY)
+            annotations[id_text(each["image_id"])].append(each)
+        images: dict[str, CocoImage] = {}
+        for each in document["images"]:
+            key = id_text(each["id"])
+            if key in images:
+                raise KinmaskError(f"{path}: two images have the id {key}")
+            has_size = each.get("height") and each.get("width")
+            shape = (int(each["height"]), int(each["width"])) if has_size else None
+            name = each["file_name"].replace("\\", "/").removeprefix("./")
+            images[key] = CocoImage(key, name, shape, annotations.pop(key, []))
+    if annotations:
+        raise KinmaskError(f"{path}: image {next(iter(annotations))} has masks but is not listed")
+    return list(images.values())
+
+
+def decode_segmentation(annotation: Mapping[str, Any], shape: tuple[int, int], name: str) -> RLE:
+    """An annotation's polygons or RLE as a mask of this (height, width). `name` is for errors."""
+    segmentation = annotation.get("segmentation")
+    if not segmentation:
+        raise KinmaskError(f"{name}: an annotation has no `segmentation`; boxes are not enough")
+    check_size(name, *shape)
+    with coco_failures(name):
+        if not isinstance(segmentation, dict):
+            is_flat = not isinstance(segmentation[0], list)
+            return fill_polygons([segmentation] if is_flat else segmentation, shape)
+        mask = RLE.from_coco(segmentation)
+    check_mask_shape(name, mask.shape, shape)
+    return mask
+
+
+def fill_polygons(polygons: list[Any], shape: tuple[int, int]) -> RLE:
+    """The union of polygons `[x1, y1, x2, y2, ...]`, pixel for pixel as COCO's tools fill them."""
+    from pycocotools.mask import frPyObjects
+
+    outlines = [np.asarray(polygon, float).reshape(-1, 2) for polygon in polygons]
+    if not all((np.abs(outline) <= 10 * max(shape) + 100).all() for outline in outlines):
+        raise ValueError("a polygon lies far outside its photo")
+    filled = [outline.ravel().tolist() for outline in outlines if len(outline) >= 3]
+    pieces = frPyObjects(filled, *shape) if filled else []
+    return union([RLE.from_coco(piece) for piece in pieces], shape)

@@ -1,0 +1,267 @@
+"""Datasets of photos with true masks: VOC, COCO JSON, and `images/` beside `masks/`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from kinmask.arrays import Mask
+from kinmask.errors import KinmaskError
+from kinmask.formats.coco_input import CocoImage, coco_images, decode_segmentation, load_json
+from kinmask.formats.mask_files import (
+    VOID,
+    OnProblem,
+    check_mask_shape,
+    match_masks,
+    raise_problem,
+    read_indices,
+    read_labels,
+    read_mask,
+)
+from kinmask.formats.names import fold, photos_by_stem
+from kinmask.formats.results import DEFAULT_CATEGORY
+from kinmask.masks import RLE, union
+from kinmask.photo import find_photos, group_of, load_photo, split_of
+
+__all__ = ["VOC_CLASSES", "Sample", "Truth", "match_masks", "read_dataset", "read_mask"]
+
+VOC_CLASSES = (
+    *("background", "aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat"),
+    *("chair", "cow", "diningtable", "dog", "horse", "motorbike", "person", "pottedplant"),
+    *("sheep", "sofa", "train", "tvmonitor"),
+)
+_VOC_VOID = 255
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The objects of one photo. `void` pixels belong to no object and are never scored."""
+
+    objects: list[RLE]
+    classes: list[str]
+    void: RLE | None
+    shape: tuple[int, int]
+
+    def merged(self, category: str | None = None) -> RLE:
+        """The union of the objects, or of those of one class."""
+        pairs = zip(self.objects, self.classes, strict=True)
+        return union([mask for mask, name in pairs if category in (None, name)], self.shape)
+
+    def foreground(self, category: str | None = None) -> Mask:
+        """`merged` as an (H, W) array."""
+        return self.merged(category).to_dense()
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A photo of a dataset. `truth()` reads its masks, and may raise `KinmaskError`.
+
+    `name` is a relative POSIX path, and `group` its folder's name, or "" if it has none.
+    """
+
+    name: str
+    photo: Path
+    group: str
+    truth: Callable[[], Truth] = field(repr=False, compare=False)
+    coco_id: str | None = None
+
+
+def read_dataset(
+    path: Path, *, split: str | None = None, on_problem: OnProblem = raise_problem
+) -> list[Sample]:
+    """List a dataset without decoding anything.
+
+    `path` is a VOC folder or one of its lists, a COCO JSON or its folder, a folder with `images/`
+    and `masks/`, or a folder of such datasets named train, val or test. `split` picks a VOC list,
+    a split folder or a JSON file. A mask without a photo goes to `on_problem`.
+    """
+    path = Path(path)
+    if not path.exists():
+        raise KinmaskError(f"{path}: no such file or folder")
+    if path.is_dir():
+        samples = _read_folder(path, split, on_problem)
+    elif path.suffix.lower() == ".txt":
+        roots = (folder for folder in path.absolute().parents if _is_voc(folder))
+        if (root := next(roots, None)) is None:
+            raise KinmaskError(f"{path}: a VOC list must lie in the folder that has JPEGImages")
+        samples = _read_voc(root, path, on_problem)
+    else:
+        samples = _read_coco(path, on_problem)
+    if not samples:
+        raise KinmaskError(f"{path}: no photo has a mask" + (f" in {split!r}" if split else ""))
+    return samples
+
+
+def _read_folder(root: Path, split: str | None, on_problem: OnProblem) -> list[Sample]:
+    if _is_voc(root):
+        return _read_voc(root, _voc_list(root, split) if split else None, on_problem)
+    folders = {each.name.lower(): each for each in sorted(root.iterdir()) if each.is_dir()}
+    if "images" in folders and "masks" in folders:
+        samples = _read_pairs(folders["images"], folders["masks"], on_problem)
+        return [each for each in samples if split in (None, split_of(each.name))]
+    if files := _coco_files(root):
+        chosen = [each for each in files if split is None or split in each.stem]
+        if len(chosen) != 1:
+            names = ", ".join(each.name for each in files)
+            raise KinmaskError(f"{root}: name one of its COCO files, or its split: {names}")
+        return _read_coco(chosen[0], on_problem)
+    parts = [each for each in folders.values() if split_of(f"{each.name}/_")]
+    if not parts:
+        raise KinmaskError(
+            f"{root}: not a dataset; expected images/ beside masks/, a COCO JSON file, "
+            "or VOC's JPEGImages/ and SegmentationObject/"
+        )
+    return [
+        replace(sample, name=f"{part.name}/{sample.name}")
+        for part in parts
+        if split in (None, part.name, split_of(f"{part.name}/_"))
+        for sample in _read_folder(part, None, on_problem)
+    ]
+
+
+def _photo_names(folder: Path) -> list[str]:
+    return [path.relative_to(folder).as_posix() for path in find_photos(folder)]
+
+
+def _photo_shape(path: Path) -> tuple[int, int]:
+    photo = load_photo(path)
+    return photo.height, photo.width
+
+
+def _read_pairs(images: Path, masks: Path, on_problem: OnProblem) -> list[Sample]:
+    found = match_masks(_photo_names(images), masks, on_problem=on_problem)
+    return [
+        Sample(name, photo, group, partial(_pair_truth, photo, mask, group))
+        for name, mask in sorted(found.items())
+        for photo, group in [(images / name, group_of(name))]
+    ]
+
+
+def _pair_truth(photo: Path, mask: Path, group: str) -> Truth:
+    return truth_from_file(mask, group or DEFAULT_CATEGORY, _photo_shape(photo))
+
+
+def truth_from_file(path: Path, category: str, shape: tuple[int, int] | None = None) -> Truth:
+    """The objects of one mask picture: one for each of its flat colours or values."""
+    labels = read_labels(path, shape)
+    objects = [RLE.from_dense(labels == label) for label in np.unique(labels[labels > 0])]
+    void = RLE.from_dense(labels == VOID) if labels.min() == VOID else None
+    return Truth(objects, [category] * len(objects), void, (len(labels), labels.shape[1]))
+
+
+def _is_voc(root: Path) -> bool:
+    return (root / "JPEGImages").is_dir()
+
+
+def _voc_list(root: Path, split: str) -> Path:
+    lists = {path.stem: path for path in root.glob("ImageSets/Segmentation/*.txt")}
+    if split not in lists:
+        raise KinmaskError(
+            f"{root}: no list {split!r}; it has {', '.join(sorted(lists)) or 'none'}"
+        )
+    return lists[split]
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise KinmaskError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise KinmaskError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+    return [line.strip() for line in text.split("\n") if line.strip()]
+
+
+def _read_voc(root: Path, listing: Path | None, on_problem: OnProblem) -> list[Sample]:
+    names = _photo_names(root / "JPEGImages")
+    objects, classes = (
+        match_masks(names, folder, on_problem=(lambda _: None) if listing else on_problem)
+        if folder.is_dir()
+        else {}
+        for folder in (root / "SegmentationObject", root / "SegmentationClass")
+    )
+    class_names: Sequence[str] = VOC_CLASSES
+    if (labelmap := root / "labelmap.txt").exists():
+        class_names = [line.rsplit(":", 3)[0] for line in _lines(labelmap) if line[0] != "#"]
+    masked = objects or classes
+    chosen = sorted(masked)
+    if listing:
+        photos, chosen = photos_by_stem(names), []
+        for line in dict.fromkeys(_lines(listing)):
+            fits = [name for name in photos.get(line, photos.get(fold(line), [])) if name in masked]
+            if not fits:
+                on_problem(KinmaskError(f"{listing}: {line!r} has no photo with a mask"))
+            chosen += fits
+    return [
+        Sample(name, photo, group_of(name), partial(_voc_truth, photo, *files, class_names))
+        for name in chosen
+        for photo, files in [(root / "JPEGImages" / name, (masked[name], classes.get(name)))]
+    ]
+
+
+def _voc_truth(photo: Path, objects: Path, classes: Path | None, names: Sequence[str]) -> Truth:
+    shape = _photo_shape(photo)
+    numbers = read_indices(objects, shape)
+    class_numbers = read_indices(classes, shape) if classes else None
+    masks, found = [], []
+    for number in np.flatnonzero(np.bincount(numbers.ravel())[1:_VOC_VOID]) + 1:
+        mask = numbers == number
+        masks.append(RLE.from_dense(mask))
+        index = 0 if class_numbers is None else np.bincount(class_numbers[mask]).argmax()
+        is_named = 0 < index < len(names)
+        found.append(names[index] if is_named else f"class {index}" if index else DEFAULT_CATEGORY)
+    void = RLE.from_dense(numbers == _VOC_VOID)
+    return Truth(masks, found, void if void.area else None, shape)
+
+
+def _coco_files(root: Path) -> list[Path]:
+    files = [*root.glob("*.json"), *root.glob("annotations/*.json")]
+    files = sorted(each for each in files if not each.name.startswith("."))
+    likely = [each for each in files if "instances" in each.name or "annotations" in each.name]
+    return likely or files
+
+
+def _read_coco(path: Path, on_problem: OnProblem) -> list[Sample]:
+    images = coco_images(load_json(path), path)
+    here, subset = path.absolute().parent, path.stem.rpartition("_")[2]
+    places = ("images", f"images/{subset}", subset, "data", "JPEGImages", "")
+    folders = [top / place for top in (here, here.parent) for place in places]
+    folders = [folder for folder in folders if folder.is_dir()]
+    samples = []
+    for image in images:
+        # Labelling tools often record a path on their own machine: the bare name comes last.
+        spellings = (image.name, PurePosixPath(image.name).name)
+        candidates = ((name, folder / name) for name in spellings for folder in folders)
+        name, photo = next((each for each in candidates if each[1].is_file()), ("", None))
+        if photo is None:
+            on_problem(
+                KinmaskError(f"{path}: the photo {image.name!r} is not in {here / 'images'}")
+            )
+        else:
+            truth = partial(_coco_truth, image, photo, f"{path}: {image.name}")
+            samples.append(Sample(name, photo, group_of(name), truth, image.id))
+    return samples
+
+
+def _coco_truth(image: CocoImage, photo: Path, name: str) -> Truth:
+    shape = _photo_shape(photo)
+    check_mask_shape(name, image.shape or shape, shape)
+    return truth_from_coco(image, shape, name)
+
+
+def truth_from_coco(image: CocoImage, shape: tuple[int, int], name: str) -> Truth:
+    """Decode an image's annotations. Crowds are void, except where an object lies in them."""
+    objects, classes, crowds = [], [], []
+    for annotation in image.annotations:
+        mask = decode_segmentation(annotation, shape, name)
+        if annotation.get("iscrowd") in (1, "1"):
+            crowds.append(mask)
+        elif mask.area:
+            objects.append(mask)
+            classes.append(annotation["category"])
+    void = None
+    if crowds:
+        void = RLE.from_dense(union(crowds, shape).to_dense() & ~union(objects, shape).to_dense())
+    return Truth(objects, classes, void, shape)

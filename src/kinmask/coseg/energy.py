@@ -1,0 +1,49 @@
+"""The terms of the segmentation energy. A cost is what foreground pays more than background."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinmask.arrays import RGB, Array
+from kinmask.features.checks import as_rgb
+
+ROUNDS = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Weights:
+    """How much each term counts, beside a photo's own colour likelihood (Eqn 2), which counts 1."""
+
+    saliency: float = 2.0  # Eqn 3
+    smoothness: float = 20.0  # Eqn 4; higher gives shorter boundaries
+    joint_colour: float = 1.0  # Eqn 6
+    matching: float = 3.0  # Eqn 7; higher makes the two masks more alike
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not 0 <= value < math.inf:
+                raise ValueError(f"{name} must be finite and at least 0, got {value}")
+
+
+DEFAULT_WEIGHTS = Weights()
+SALIENCY_CLIP = 0.02
+
+
+def saliency_cost(saliency: Array) -> Array:
+    """Eqn 3, with the saliency as the probability of foreground, kept away from 0 and 1."""
+    probability = np.clip(saliency, SALIENCY_CLIP, 1 - SALIENCY_CLIP)
+    return np.asarray(np.log((1 - probability) / probability))
+
+
+def contrast_weights(rgb: RGB) -> tuple[Array, Array]:
+    """Eqn 4: the (H, W-1) weights to the right and the (H-1, W) weights downward, in [0, 1]."""
+    channels = np.moveaxis(as_rgb(rgb), 2, 0).astype(np.float32, order="C")
+    right, down = (np.sqrt((np.diff(channels, axis=axis) ** 2).sum(axis=0)) for axis in (2, 1))
+    mean = float(right.sum() + down.sum()) / max(right.size + down.size, 1)
+    return similarity(right, mean), similarity(down, mean)
+
+
+def similarity(distances: Array, mean: float) -> Array:
+    """exp(-beta * distance), where beta is the inverse of the mean distance (Eqn 4 and 7)."""
+    return np.asarray(np.exp(distances / -max(mean, 1e-6)))

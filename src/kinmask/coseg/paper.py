@@ -1,0 +1,124 @@
+"""The `paper` preset: Predicting Partners as published, with nothing to download."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from kinmask.arrays import RGB, Array, Arrays, Mask
+from kinmask.coseg.dsp import sift_pyramid
+from kinmask.coseg.method import CosegMethod
+from kinmask.coseg.neighbours import thumbnail
+from kinmask.coseg.pair import cosegment_pair
+from kinmask.coseg.paper_cues import (
+    PaperCues,
+    foreground_arrays,
+    pyramid_arrays,
+    uncertainty_histogram,
+)
+from kinmask.coseg.paper_score import Calibration, mask_evidence, pair_evidence, predicted_iou
+from kinmask.coseg.parts import Description, Engine, Pairing, Summary, Survey
+from kinmask.coseg.ranker import Ranker
+from kinmask.coseg.single import Segmented, segment_with_margins
+from kinmask.features.checks import as_mask, as_rgb, as_saliency
+from kinmask.features.gist import gist
+from kinmask.features.saliency import markov_saliency
+from kinmask.features.sift import VOCABULARY_FILE
+from kinmask.files import LEARNED, file_digest
+
+WORKING_SIDE = 160
+SHORTLIST = 3
+RANKER_FILE = LEARNED / "paper_ranker.npz"
+CALIBRATION_FILE = LEARNED / "paper_calibration.npz"
+
+
+def method(
+    *,
+    ranker: Path | None = None,
+    saliency: Callable[[RGB], Array] | None = None,
+    engine: Engine | None = None,
+) -> CosegMethod:
+    """The preset, with any of these parts in place of its own.
+
+    `ranker` is a file from `kinmask train partners --preset paper`. `saliency` maps an (H, W, 3)
+    uint8 photo to (H, W) values in [0, 1]. `engine` gets the best partner, with a `dsp.Match`.
+    """
+    calibration = Calibration.load(CALIBRATION_FILE)
+    return CosegMethod(
+        describer=PaperDescriber(saliency or markov_saliency, calibration),
+        surveyor=_no_survey,
+        cues=PaperCues(),
+        ranker=Ranker.load(Path(ranker or RANKER_FILE), PaperCues.names),
+        engine=engine or PaperEngine(calibration),
+        shortlist=SHORTLIST,
+        partners=1,
+        learned={path.name: file_digest(path) for path in (VOCABULARY_FILE, CALIBRATION_FILE)},
+    )
+
+
+@dataclass(frozen=True)
+class PaperDescriber:
+    """Section 3.1, and each photo's part of the features of Section 3.3."""
+
+    saliency: Callable[[RGB], Array]
+    calibration: Calibration
+    working_side: int = WORKING_SIDE
+
+    def describe(self, rgb: RGB) -> Description:
+        rgb = as_rgb(rgb)
+        saliency = as_saliency(self.saliency(rgb.copy()), rgb.shape[:2]).astype(np.float16)
+        photo, margins = segment_with_margins(rgb, saliency)
+        dense = {"saliency": saliency, **pyramid_arrays(sift_pyramid(rgb))}
+        uncertainty = uncertainty_histogram(margins, self.calibration.margin_edges)
+        summary = Summary(
+            signature=gist(rgb),
+            thumbnail=thumbnail(rgb),
+            arrays=foreground_arrays(rgb, photo.mask, dense, uncertainty),
+        )
+        score = predicted_iou(mask_evidence(photo, photo.mask), self.calibration.single)
+        return Description(
+            rgb=rgb,
+            mask=photo.mask,
+            score=score * photo.mask.any().item(),
+            summary=summary,
+            arrays=dense,
+        )
+
+    def relabel(self, description: Description, mask: Mask) -> Description:
+        mask = as_mask(mask, description.mask.shape)
+        certain = uncertainty_histogram(np.array([np.inf]), self.calibration.margin_edges)
+        arrays = foreground_arrays(description.rgb, mask, description.arrays, certain)
+        summary = replace(description.summary, arrays=arrays, labelled=True)
+        return replace(description, mask=mask, score=1.0, summary=summary)
+
+
+@dataclass(frozen=True)
+class PaperEngine:
+    """Section 3.2, with the best partner alone."""
+
+    calibration: Calibration
+
+    def __call__(
+        self, query: Description, pairings: Sequence[Pairing], context: Arrays
+    ) -> tuple[Mask, float]:
+        partner, match = pairings[0].partner, pairings[0].match
+        photo = segmented(query)
+        mask, _ = cosegment_pair(photo, segmented(partner), match)
+        evidence = pair_evidence(photo, mask, match.transfer(partner.mask))
+        return mask, predicted_iou(evidence, self.calibration.paired) if mask.any() else 0.0
+
+
+def segmented(description: Description) -> Segmented:
+    """A description of this preset, as `cosegment_pair` takes it."""
+    return Segmented(
+        rgb=description.rgb,
+        saliency=description.arrays["saliency"].astype(np.float32),
+        mask=description.mask,
+        fixed=description.summary.labelled,
+    )
+
+
+def _no_survey(group: Sequence[Summary]) -> Survey:
+    """The paper takes every photo to show the object."""
+    return Survey()

@@ -11,6 +11,7 @@ from kinmask.arrays import Mask
 from kinmask.errors import KinmaskError
 from kinmask.formats.coco_input import CocoImage, coco_images, decode_segmentation, load_json
 from kinmask.formats.mask_files import (
+    VOC_VOID,
     VOID,
     OnProblem,
     check_mask_shape,
@@ -20,7 +21,7 @@ from kinmask.formats.mask_files import (
     read_labels,
     read_mask,
 )
-from kinmask.formats.names import fold, photos_by_stem
+from kinmask.formats.names import fold, photo_name, photos_by_stem
 from kinmask.formats.results import DEFAULT_CATEGORY
 from kinmask.masks import RLE, union
 from kinmask.photo import find_photos, group_of, load_photo, split_of
@@ -32,7 +33,6 @@ VOC_CLASSES = (
     *("chair", "cow", "diningtable", "dog", "horse", "motorbike", "person", "pottedplant"),
     *("sheep", "sofa", "train", "tvmonitor"),
 )
-_VOC_VOID = 255
 
 
 @dataclass(frozen=True)
@@ -69,32 +69,39 @@ class Sample:
 
 
 def read_dataset(
-    path: Path, *, split: str | None = None, on_problem: OnProblem = raise_problem
+    path: Path,
+    *,
+    split: str | None = None,
+    on_problem: OnProblem = raise_problem,
+    needs_photos: bool = True,
 ) -> list[Sample]:
     """List a dataset without decoding anything.
 
     `path` is a VOC folder or one of its lists, a COCO JSON or its folder, a folder with `images/`
     and `masks/`, or a folder of such datasets named train, val or test. `split` picks a VOC list,
-    a split folder or a JSON file. A mask without a photo goes to `on_problem`.
+    a split folder or a JSON file. A mask without a photo goes to `on_problem`. Scoring doesn't
+    need the photos: without `needs_photos`, a COCO JSON alone or a folder of masks will do.
     """
     path = Path(path)
     if not path.exists():
         raise KinmaskError(f"{path}: no such file or folder")
     if path.is_dir():
-        samples = _read_folder(path, split, on_problem)
+        samples = _read_folder(path, split, on_problem, needs_photos)
     elif path.suffix.lower() == ".txt":
         roots = (folder for folder in path.absolute().parents if _is_voc(folder))
         if (root := next(roots, None)) is None:
             raise KinmaskError(f"{path}: a VOC list must lie in the folder that has JPEGImages")
         samples = _read_voc(root, path, on_problem)
     else:
-        samples = _read_coco(path, on_problem)
+        samples = _read_coco(path, on_problem, needs_photos)
     if not samples:
         raise KinmaskError(f"{path}: no photo has a mask" + (f" in {split!r}" if split else ""))
     return samples
 
 
-def _read_folder(root: Path, split: str | None, on_problem: OnProblem) -> list[Sample]:
+def _read_folder(
+    root: Path, split: str | None, on_problem: OnProblem, needs_photos: bool
+) -> list[Sample]:
     if _is_voc(root):
         return _read_voc(root, _voc_list(root, split) if split else None, on_problem)
     folders = {each.name.lower(): each for each in sorted(root.iterdir()) if each.is_dir()}
@@ -103,11 +110,20 @@ def _read_folder(root: Path, split: str | None, on_problem: OnProblem) -> list[S
         return [each for each in samples if split in (None, split_of(each.name))]
     if files := _coco_files(root):
         chosen = [each for each in files if split is None or split in each.stem]
-        if len(chosen) != 1:
+        if len(chosen) == 1:
+            return _read_coco(chosen[0], on_problem, needs_photos)
+        subsets = {_subset(each): each for each in chosen if split_of(f"{_subset(each)}/_")}
+        if not chosen or len(subsets) < len(chosen):
             names = ", ".join(each.name for each in files)
             raise KinmaskError(f"{root}: name one of its COCO files, or its split: {names}")
-        return _read_coco(chosen[0], on_problem)
+        return [
+            replace(sample, name=f"{subset}/{sample.name}")
+            for subset, file in subsets.items()
+            for sample in _read_coco(file, on_problem, needs_photos)
+        ]
     parts = [each for each in folders.values() if split_of(f"{each.name}/_")]
+    if not parts and not needs_photos and (samples := _read_masks(root)):
+        return samples
     if not parts:
         raise KinmaskError(
             f"{root}: not a dataset; expected images/ beside masks/, a COCO JSON file, "
@@ -117,7 +133,7 @@ def _read_folder(root: Path, split: str | None, on_problem: OnProblem) -> list[S
         replace(sample, name=f"{part.name}/{sample.name}")
         for part in parts
         if split in (None, part.name, split_of(f"{part.name}/_"))
-        for sample in _read_folder(part, None, on_problem)
+        for sample in _read_folder(part, None, on_problem, needs_photos)
     ]
 
 
@@ -131,12 +147,20 @@ def _photo_shape(path: Path) -> tuple[int, int]:
 
 
 def _read_pairs(images: Path, masks: Path, on_problem: OnProblem) -> list[Sample]:
+    samples = []
     found = match_masks(_photo_names(images), masks, on_problem=on_problem)
-    return [
-        Sample(name, photo, group, partial(_pair_truth, photo, mask, group))
-        for name, mask in sorted(found.items())
-        for photo, group in [(images / name, group_of(name))]
-    ]
+    for name, mask in sorted(found.items()):
+        truth = partial(_pair_truth, images / name, mask, group_of(name))
+        samples.append(Sample(name, images / name, group_of(name), truth))
+    return samples
+
+
+def _read_masks(folder: Path) -> list[Sample]:
+    samples = []
+    for name in _photo_names(folder):
+        truth = partial(truth_from_file, folder / name, group_of(name) or DEFAULT_CATEGORY)
+        samples.append(Sample(photo_name(name), folder / name, group_of(name), truth))
+    return samples
 
 
 def _pair_truth(photo: Path, mask: Path, group: str) -> Truth:
@@ -194,11 +218,12 @@ def _read_voc(root: Path, listing: Path | None, on_problem: OnProblem) -> list[S
             if not fits:
                 on_problem(KinmaskError(f"{listing}: {line!r} has no photo with a mask"))
             chosen += fits
-    return [
-        Sample(name, photo, group_of(name), partial(_voc_truth, photo, *files, class_names))
-        for name in chosen
-        for photo, files in [(root / "JPEGImages" / name, (masked[name], classes.get(name)))]
-    ]
+    samples = []
+    for name in chosen:
+        photo = root / "JPEGImages" / name
+        truth = partial(_voc_truth, photo, masked[name], classes.get(name), class_names)
+        samples.append(Sample(name, photo, group_of(name), truth))
+    return samples
 
 
 def _voc_truth(photo: Path, objects: Path, classes: Path | None, names: Sequence[str]) -> Truth:
@@ -206,13 +231,13 @@ def _voc_truth(photo: Path, objects: Path, classes: Path | None, names: Sequence
     numbers = read_indices(objects, shape)
     class_numbers = read_indices(classes, shape) if classes else None
     masks, found = [], []
-    for number in np.flatnonzero(np.bincount(numbers.ravel())[1:_VOC_VOID]) + 1:
+    for number in np.flatnonzero(np.bincount(numbers.ravel())[1:VOC_VOID]) + 1:
         mask = numbers == number
         masks.append(RLE.from_dense(mask))
         index = 0 if class_numbers is None else np.bincount(class_numbers[mask]).argmax()
         is_named = 0 < index < len(names)
         found.append(names[index] if is_named else f"class {index}" if index else DEFAULT_CATEGORY)
-    void = RLE.from_dense(numbers == _VOC_VOID)
+    void = RLE.from_dense(numbers == VOC_VOID)
     return Truth(masks, found, void if void.area else None, shape)
 
 
@@ -223,9 +248,13 @@ def _coco_files(root: Path) -> list[Path]:
     return likely or files
 
 
-def _read_coco(path: Path, on_problem: OnProblem) -> list[Sample]:
+def _subset(path: Path) -> str:
+    return path.stem.rpartition("_")[2]
+
+
+def _read_coco(path: Path, on_problem: OnProblem, needs_photos: bool) -> list[Sample]:
     images = coco_images(load_json(path), path)
-    here, subset = path.absolute().parent, path.stem.rpartition("_")[2]
+    here, subset = path.absolute().parent, _subset(path)
     places = ("images", f"images/{subset}", subset, "data", "JPEGImages", "")
     folders = [top / place for top in (here, here.parent) for place in places]
     folders = [folder for folder in folders if folder.is_dir()]
@@ -235,13 +264,16 @@ def _read_coco(path: Path, on_problem: OnProblem) -> list[Sample]:
         spellings = (image.name, PurePosixPath(image.name).name)
         candidates = ((name, folder / name) for name in spellings for folder in folders)
         name, photo = next((each for each in candidates if each[1].is_file()), ("", None))
-        if photo is None:
-            on_problem(
-                KinmaskError(f"{path}: the photo {image.name!r} is not in {here / 'images'}")
-            )
+        label = f"{path}: {image.name}"
+        if photo is not None:
+            truth = partial(_coco_truth, image, photo, label)
+        elif image.shape and not needs_photos:
+            name, photo = image.name, here / image.name
+            truth = partial(truth_from_coco, image, image.shape, label)
         else:
-            truth = partial(_coco_truth, image, photo, f"{path}: {image.name}")
-            samples.append(Sample(name, photo, group_of(name), truth, image.id))
+            on_problem(KinmaskError(f"{label}: no such photo beside this file or in images/"))
+            continue
+        samples.append(Sample(name, photo, group_of(name), truth, image.id))
     return samples
 
 

@@ -16,8 +16,13 @@ from kinmask.photo import find_photos
 OnProblem: TypeAlias = Callable[[KinmaskError], object]
 
 VOID = -1
+VOC_VOID = 255
 _VOC_VOID_COLOUR = 0xE0E0C0
 _MOST_LABELS = 200  # more values than this are shades, not objects
+
+
+class _NotAMaskError(Exception):
+    pass
 
 
 def raise_problem(problem: KinmaskError) -> None:
@@ -32,7 +37,12 @@ def read_mask(path: Path, shape: tuple[int, int] | None = None) -> Mask:
 def read_labels(path: Path, shape: tuple[int, int] | None = None) -> Array:
     """An (H, W) int32 map of a mask file: 0 is background, `VOID` is void, the rest are objects."""
     with decoding.open_image(path) as image:
-        labels = _labels(image)
+        try:
+            labels = _labels(image)
+        except _NotAMaskError:
+            raise KinmaskError(
+                f"{path}: this looks like a photo; save the mask in flat colours or as transparency"
+            ) from None
     check_mask_shape(str(path), labels.shape, shape)
     return labels
 
@@ -45,7 +55,7 @@ def read_indices(path: Path, shape: tuple[int, int] | None = None) -> Array:
         else:
             rgb = decoding.decode(image).rgb
             is_grey = (rgb == rgb[..., :1]).all() and not (rgb == 128).any()
-            indices = rgb[..., 0] if is_grey else _voc_indices(rgb)
+            indices = rgb[..., 0] if is_grey else _voc_indices(rgb, path)
     check_mask_shape(str(path), indices.shape, shape)
     return indices
 
@@ -56,13 +66,13 @@ def voc_palette() -> Array:
     return np.asarray((bits << np.array([[7], [6], [5]])).sum(axis=1), np.uint8)
 
 
-def _voc_indices(rgb: Array) -> Array:
+def _voc_indices(rgb: Array, path: Path) -> Array:
     known = _packed(voc_palette())
     order = np.argsort(known)
     colours = _packed(rgb)
     indices = order[np.searchsorted(known[order], colours).clip(max=255)]
     if (known[indices] != colours).any():
-        raise ValueError("its colours are not those of VOC's palette")
+        raise KinmaskError(f"{path}: these are not VOC's colours; save it as a palette PNG")
     return np.asarray(indices, np.uint8)
 
 
@@ -92,12 +102,16 @@ def _labels(image: Image.Image) -> Array:
     if alpha is not None and (alpha.min() < alpha.max() or not alpha.any()):
         return _above_half(alpha)
     brightest = np.maximum(np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2])
-    if image.format in ("JPEG", "MPO"):
-        return _above_half(brightest)
+    is_jpeg = image.format in ("JPEG", "MPO")
     if all(np.array_equal(brightest, rgb[..., channel]) for channel in range(3)):
-        return _grey_labels(brightest)
-    colours = _packed(rgb)
-    return _above_half(brightest) if _is_shaded(colours) else _colour_labels(colours)
+        return _above_half(brightest) if is_jpeg else _grey_labels(brightest)
+    if not is_jpeg and not _is_shaded(colours := _packed(rgb)):
+        return _colour_labels(colours)
+    middling = (brightest > 0.2 * brightest.max()) & (brightest < 0.8 * brightest.max())
+    textured = middling[:, 1:] & (brightest[:, 1:] != brightest[:, :-1])
+    if np.count_nonzero(textured) > 0.15 * brightest.size:
+        raise _NotAMaskError
+    return _above_half(brightest)
 
 
 def _palette_labels(image: Image.Image) -> Array:
@@ -124,7 +138,7 @@ def _packed(rgb: Array) -> Array:
 
 
 def _above_half(values: Array) -> Array:
-    return np.asarray(values > values.max() / 2 - 0.25 * (values.max() > 0), np.int32)
+    return np.asarray(values >= max(values.max() / 2, 1), np.int32)
 
 
 def _grey_labels(grey: Array) -> Array:

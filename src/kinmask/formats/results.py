@@ -1,15 +1,18 @@
 """What every exporter is given."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from kinmask.errors import KinmaskError
 from kinmask.masks import RLE, union
+from kinmask.photo import Photo, load_photo
 
 DEFAULT_CATEGORY = "object"
 
-Write: TypeAlias = Callable[[str, bytes], object]  # a relative POSIX path, and the whole file
+# Takes a relative POSIX path, and the file's content: whole, or in chunks if it may be huge.
+Write: TypeAlias = Callable[[str, bytes | Iterable[bytes]], object]
 
 
 @dataclass(frozen=True)
@@ -44,3 +47,10 @@ class PhotoResult:
     def foreground(self) -> RLE:
         """The union of the instances."""
         return union([each.mask for each in self.instances], (self.height, self.width))
+
+    def photo(self) -> Photo:
+        """The photo, which must still be there and have the size of its masks."""
+        photo = load_photo(self.path)
+        if (photo.height, photo.width) != (self.height, self.width):
+            raise KinmaskError(f"{self.path}: changed since it was segmented; run it again")
+        return photo

@@ -1,0 +1,163 @@
+"""One picture of a run: its least confident photos, with their masks."""
+
+import io
+import itertools
+import math
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from kinmask.arrays import Mask
+from kinmask.errors import KinmaskError
+from kinmask.formats.names import printable
+from kinmask.formats.parallel import attempt_each
+from kinmask.formats.results import Instance, PhotoResult
+from kinmask.masks.drawing import fit_mask, overlay
+
+OVERVIEW_NAME = "overview.jpg"
+MOST_TILES = 48
+_WIDTH, _MARGIN, _GAP, _HEADER, _CAPTION = 1600, 24, 12, 84, 28
+_TALLEST_ROW, _SHORTEST_ROW = 440, 170
+_MASKS_TRIED, _MASKS_DRAWN = 20, 8
+_PAGE, _CARD, _TEXT, _FAINT = "#15171c", "#23262e", "#f0f2f5", "#a0a7b4"
+_POOR, _FAIR, _GOOD = "#ff6b7a", "#ffc94d", "#3ddbb0"
+
+
+class _Entry(NamedTuple):
+    reviewed: bool
+    confidence: float  # below zero where nothing was found
+    place: int
+    aspect: float
+
+
+class _Box(NamedTuple):
+    left: int
+    top: int
+    width: int
+    height: int
+
+
+def overview(results: Sequence[PhotoResult], *, title: str = "", jobs: int = 1) -> bytes:
+    """A JPEG of up to `MOST_TILES` photos, least confident first. Only those are decoded."""
+    shown = _least_confident(results)
+    boxes = _justified([each.aspect for each in shown])
+    bottom = max((box.top + box.height + _CAPTION for box in boxes), default=_HEADER)
+    right = max((box.left + box.width for box in boxes), default=0)
+    page = Image.new("RGB", (max(right + _MARGIN, _WIDTH // 3), bottom + _MARGIN), _PAGE)
+    draw, small, large = ImageDraw.Draw(page), _font(13), _font(24)
+
+    count = f"{len(results):,} photo{'s' * (len(results) != 1)}"
+    which = f"The {len(shown)} least confident of {count}" if len(shown) < len(results) else count
+    room = page.width - 2 * _MARGIN
+    draw.text((_MARGIN, 18), _fitted(title or "kinmask", large, room), _TEXT, large)
+    draw.text((_MARGIN, 53), which + ", lowest score first" * (len(shown) > 1), _FAINT, small)
+
+    def captioned(result: PhotoResult, box: _Box) -> tuple[PhotoResult, _Box]:
+        top = box.top + box.height
+        draw.rectangle((box.left, box.top, box.left + box.width - 1, top + _CAPTION - 1), _CARD)
+        label, colour = _verdict(result)
+        name = _fitted(result.name, small, box.width - small.getlength(label) - 26)
+        draw.text((box.left + 8, top + _CAPTION / 2), name, _FAINT, small, "lm")
+        draw.text((box.left + box.width - 8, top + _CAPTION / 2), label, colour, small, "rm")
+        return result, box
+
+    tiles = (captioned(results[each.place], box) for each, box in zip(shown, boxes, strict=True))
+    for box, tile in zip(boxes, attempt_each(lambda each: _tile(*each), tiles, jobs), strict=True):
+        if isinstance(tile, KinmaskError):
+            draw.text((box.left + 8, box.top + 8), "can't be read", _POOR, small)
+        else:
+            page.paste(tile, (box.left, box.top))
+    file = io.BytesIO()
+    page.save(file, "JPEG", quality=90, subsampling=0)
+    return file.getvalue()
+
+
+def _confidence(instances: Sequence[Instance]) -> float:
+    guesses = (
+        each.score if each.predicted_iou is None else each.predicted_iou for each in instances
+    )
+    return max(guesses, default=-1)
+
+
+def _least_confident(results: Sequence[PhotoResult]) -> list[_Entry]:
+    entries = sorted(
+        _Entry(each.reviewed, _confidence(each.instances), place, each.width / each.height)
+        for place, each in enumerate(results)
+    )
+    # Photos with no mask come first, but must not crowd out all the doubtful masks.
+    empty = [each for each in entries if each.confidence < 0 and not each.reviewed]
+    masked = entries[len(empty) :]
+    return (empty[: max(MOST_TILES // 3, MOST_TILES - len(masked))] + masked)[:MOST_TILES]
+
+
+def _justified(aspects: Sequence[float]) -> list[_Box]:
+    """Rows that fill the page's width, each photo keeping its shape unless that is extreme."""
+    aspects = [min(max(aspect, 0.65), 2.5) for aspect in aspects]
+    room = _WIDTH - 2 * _MARGIN
+    wanted = min(max(0.75 * room / math.sqrt(sum(aspects) or 1), _SHORTEST_ROW), _TALLEST_ROW)
+    boxes: list[_Box] = []
+    top, row = _HEADER, []
+    for index, aspect in enumerate(aspects):
+        row.append(aspect)
+        height = (room - _GAP * (len(row) - 1)) / sum(row)
+        if height > 1.1 * wanted:
+            if index < len(aspects) - 1:
+                continue
+            height = wanted
+        edges = np.rint(np.cumsum([0, *row]) * height).astype(int).tolist()
+        for column, (left, right) in enumerate(itertools.pairwise(edges)):
+            boxes.append(_Box(_MARGIN + left + column * _GAP, top, right - left, round(height)))
+        top, row = top + round(height) + _CAPTION + _GAP, []
+    return boxes
+
+
+def _tile(result: PhotoResult, box: _Box) -> Image.Image:
+    scale = min(box.width / result.width, box.height / result.height)
+    size = [max(1, round(side * scale)) for side in (result.width, result.height)]
+    if box.width - size[0] <= 2 and box.height - size[1] <= 2:  # only rounding
+        size = [box.width, box.height]
+    small = Image.fromarray(result.photo().reduced(max(size)))
+    rgb = np.asarray(small.resize((size[0], size[1]), Image.Resampling.BICUBIC))
+    picture = Image.fromarray(overlay(rgb, _distinct(result.instances, (size[1], size[0]))))
+    return ImageOps.pad(picture, (box.width, box.height), color=_CARD)
+
+
+def _distinct(instances: Sequence[Instance], shape: tuple[int, int]) -> list[Mask]:
+    """The first masks that mostly show new ground, since a pool of proposals overlaps."""
+    covered = np.zeros(shape, bool)
+    masks = []
+    for instance in instances[:_MASKS_TRIED]:
+        mask = fit_mask(instance.mask, shape)
+        if 2 * np.count_nonzero(mask & covered) < np.count_nonzero(mask):
+            masks.append(mask & ~covered)
+            covered |= mask
+    return masks[:_MASKS_DRAWN]
+
+
+def _verdict(result: PhotoResult) -> tuple[str, str]:
+    if result.reviewed:
+        return "reviewed", _GOOD
+    if not result.instances:
+        return ("stranger" if result.stranger else "no object"), _POOR
+    score = _confidence(result.instances)
+    return f"{score:.2f}", _POOR if score < 0.5 else _FAIR if score < 0.75 else _GOOD
+
+
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """Matplotlib's DejaVu Sans, which has far more letters than Pillow's own font."""
+    package = find_spec("matplotlib")  # importing it would take longer than the whole picture
+    assert package is not None and package.origin is not None
+    path = Path(package.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf"
+    return ImageFont.truetype(path, size)
+
+
+def _fitted(text: str, font: ImageFont.FreeTypeFont, room: float) -> str:
+    """One line that fits, cut at its start: the end of a path says most."""
+    text = " ".join(printable(text).split())[-200:]
+    while len(text) > 1 and font.getlength(text) > room:
+        text = "…" + text[2 + len(text) // 40 :]
+    return text

@@ -1,0 +1,1 @@
+"""Contours, the region hierarchy and local regions. Each module works alone on arrays."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from kinmask.arrays import RGB, Array, Mask
 from kinmask.coseg.dsp_beliefs import LEAVES, best_labels
-from kinmask.coseg.dsp_pixels import TRUNCATION, search_pixels
+from kinmask.coseg.dsp_pixels import search_pixels
 from kinmask.features.checks import as_mask, as_rgb
 from kinmask.features.sift import AXES, COMPACT_UNIT, compact_sift
 from kinmask.jit import vector_kernel
@@ -22,6 +22,8 @@ MATCHING_SIDE = 128  # photos are matched at an area of this squared
 LEVELS = 4
 SCALES = 2.0 ** (np.arange(1 - LEVELS, LEVELS) / 3)  # size in the source over size in the query
 STEP = 3  # pixels between sampled points, and between translations
+CHANCE = 420 / COMPACT_UNIT  # mean distance of unrelated descriptors; leaving the source costs this
+TRUNCATION = 500 / COMPACT_UNIT
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,20 +79,20 @@ def match_pyramids(query: Pyramid, source: Pyramid) -> Match:
         for k in range(1 - LEVELS, LEVELS)
     ]
     height, width = query.levels[0].shape[:2]
-    costs = _cell_costs(np.stack([view.leaf_costs() for view in views], axis=2))
+    costs = _cell_costs(np.stack([view.leaf_costs() for view in views], axis=3))
     labels = best_labels(costs, SCALES, (height / STEP, width / STEP))[LEAVES].reshape(4, 4, 3)
 
     targets, distances = np.empty(query.shape, np.intp), np.empty(query.shape, np.float32)
     for (i, rows), (j, columns) in product(*(enumerate(_quarters(n)) for n in query.shape)):
         if targets[rows, columns].size:
-            scale, *label = labels[i, j]
+            row, scale, column = labels[i, j]
             targets[rows, columns], distances[rows, columns] = views[scale].match_cell(
-                (rows, columns), label, query.shape, source.shape
+                (rows, columns), (row, column), query.shape, source.shape
             )
     return Match(
         targets=targets,
         distances=distances,
-        scales=SCALES[labels[..., 0]],
+        scales=SCALES[labels[..., 1]],
         source_shape=source.shape,
     )
 
@@ -129,7 +131,9 @@ class _View:
                     np.empty(gains.shape[2] * reached.shape[1], np.float32),
                     gains[i, j],
                 )
-        return np.asarray(TRUNCATION - gains.take(down, axis=2).take(right, axis=3))
+        # A shrunken query has fewer points, which match by luck more often: trust them less.
+        gains *= math.sqrt(math.prod(self.query.shape[:2])) / MATCHING_SIDE
+        return np.asarray(CHANCE - gains.take(down, axis=2).take(right, axis=3))
 
     def match_cell(
         self,
@@ -175,7 +179,7 @@ def _reach(cell: slice, shifts: Array) -> tuple[slice, int]:
 
 
 def _cell_costs(leaves: Array) -> Array:
-    """(21, scales, rows, columns) from the (4, 4, ...) finest cells, scaled to a mean of 1."""
+    """(21, rows, scales, columns) from the (4, 4, ...) finest cells, scaled to a mean of 1."""
     leaves = leaves / max(float(leaves.mean()), 1e-6)
     quarters = (leaves[::2, ::2] + leaves[::2, 1::2] + leaves[1::2, ::2] + leaves[1::2, 1::2]) / 4
     levels = (quarters.mean(axis=(0, 1)), quarters, leaves)
@@ -186,7 +190,7 @@ def _cell_costs(leaves: Array) -> Array:
 def _add_gains(
     squared: Array, shape: tuple[int, int], corner: tuple[int, int], sums: Array, gains: Array
 ) -> None:
-    """For each translation, the cell's mean of how far its distances stay below the truncation.
+    """For each translation, the cell's mean of how far its distances stay below chance.
 
     The points of one column of the cell differ by whole source rows, so they are summed first,
     in long flat loops.
@@ -201,8 +205,8 @@ def _add_gains(
             first, last = max(0, -top), min(len(gains), height - top)
             to, start = np.uint64(first * width), np.uint64((first + top) * width)
             for n in range(np.uint64(max(0, last - first) * width)):
-                gain = np.float32(TRUNCATION) - np.sqrt(squared[i, j, start + n])
-                sums[to + n] += max(gain, np.float32(0))
+                distance = np.sqrt(squared[i, j, start + n])
+                sums[to + n] += np.float32(CHANCE) - min(distance, np.float32(TRUNCATION))
         left = corner[1] + j
         first, last = max(0, -left), min(gains.shape[1], width - left)
         for row in range(len(gains)):

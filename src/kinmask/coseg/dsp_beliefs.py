@@ -9,12 +9,11 @@ from itertools import product
 import numpy as np
 
 from kinmask.arrays import Array
-from kinmask.jit import inline_kernel, vector_kernel
+from kinmask.jit import inline_kernel, kernel
 
 STEP_COST = 0.005  # for each grid step by which linked cells disagree
 SCALE_COST = 0.005  # for each step of scale
-LARGEST_COST = 0.5
-MOST_SWEEPS = 8
+MOST_SWEEPS = 2
 
 # Each cell is (cells a side, row, column): the whole query, its quarters, its sixteenths.
 CELLS = [(side, row, column) for side in (1, 2, 4) for row, column in np.ndindex(side, side)]
@@ -38,9 +37,9 @@ _REPLIES = (_MESSAGES[:, None] == _MESSAGES[:, ::-1]).all(axis=2).argmax(axis=1)
 
 
 def best_labels(costs: Array, scales: Array, extent: tuple[float, float]) -> Array:
-    """Each cell's (scale index, row, column), by min-sum loopy belief propagation.
+    """Each cell's (row, scale index, column), by min-sum loopy belief propagation.
 
-    `costs` is (21, scales, rows, columns), and `extent` is the query's size in grid steps. Linked
+    `costs` is (21, rows, scales, columns), and `extent` is the query's size in grid steps. Linked
     cells pay for sending the point between them to different places, so cells that zoom together
     pay nothing.
     """
@@ -50,6 +49,7 @@ def best_labels(costs: Array, scales: Array, extent: tuple[float, float]) -> Arr
     beliefs = np.array(costs, np.float32).reshape(len(CELLS), -1)
     messages = np.zeros((len(_MESSAGES), beliefs.shape[1]), np.float32)
     scratch = np.empty(beliefs.shape[1], np.float32)
+    slope = STEP_COST * np.arange(costs.shape[3], dtype=np.float32)
     labels = beliefs.argmin(axis=1)
     for _ in range(MOST_SWEEPS):
         for index, (sender, receiver) in enumerate(_MESSAGES.tolist()):
@@ -57,7 +57,7 @@ def best_labels(costs: Array, scales: Array, extent: tuple[float, float]) -> Arr
                 beliefs[sender],
                 messages[_REPLIES[index]],
                 landings[index],
-                costs.shape[3],
+                slope,
                 scratch,
                 messages[index],
                 beliefs[receiver],
@@ -72,50 +72,53 @@ def best_labels(costs: Array, scales: Array, extent: tuple[float, float]) -> Arr
 def _relax(values: Array, target: int, origin: int, count: int, cost: np.float32) -> None:
     to, start = np.uint64(target), np.uint64(origin)  # unsigned indices let the loop vectorise
     for i in range(np.uint64(count)):
-        values[to + i] = min(values[to + i], values[start + i] + cost)
+        # Not min(own, other + cost), which compiles to masked stores that are slow on AMD.
+        values[to + i] = min(values[to + i] - cost, values[start + i]) + cost
 
 
-@vector_kernel
+@kernel
 def _send(
     sender: Array,
     reply: Array,
     landings: Array,
-    width: int,
+    slope: Array,
     fresh: Array,
     message: Array,
     receiver: Array,
 ) -> None:
     """Replace one message: an L1 distance transform of the sender's belief, one axis at a time."""
-    count, scales = len(fresh), len(landings)
+    count, scales, width = len(fresh), len(landings), len(slope)
     height = count // (scales * width)
     step, zoom = np.float32(STEP_COST), np.float32(SCALE_COST)
     for i in range(count):
         fresh[i] = sender[i] - reply[i]
-    stride = np.uint64(width)
-    for sign in (1, -1):
-        for column in range(1, width):
-            to = np.uint64(column if sign > 0 else width - 1 - column)
-            start = np.uint64(np.int64(to) - sign)
-            for line in range(np.uint64(scales * height)):
-                at = line * stride
-                fresh[at + to] = min(fresh[at + to], fresh[at + start] + step)
-        for row in range(1, height):
-            for scale in range(scales):
-                target = (scale * height + (row if sign > 0 else height - 1 - row)) * width
-                _relax(fresh, target, target - sign * width, width, step)
+    last = np.uint64(width - 1)
+    for start in range(np.uint64(0), np.uint64(count), np.uint64(width)):
+        # With the slope taken out, each step waits only for the minimum before it.
+        lowest = fresh[start]
+        for i in range(np.uint64(width)):
+            lowest = min(lowest, fresh[start + i] - slope[i])
+            fresh[start + i] = lowest + slope[i]
+        lowest = fresh[start + last]
+        for i in range(np.uint64(width)):
+            lowest = min(lowest, fresh[start + last - i] - slope[i])
+            fresh[start + last - i] = lowest + slope[i]
+    stride = scales * width
+    for row in range(1, height):
+        _relax(fresh, row * stride, (row - 1) * stride, stride, step)
+    for row in range(height - 1, 0, -1):
+        _relax(fresh, (row - 1) * stride, row * stride, stride, step)
     for sign in (1, -1):
         for place in range(1, scales):
             scale = place if sign > 0 else scales - 1 - place
             down = landings[scale, 0] - landings[scale - sign, 0]
             right = landings[scale, 1] - landings[scale - sign, 1]
             for row in range(max(0, -down), min(height, height - down)):
-                target = (scale * height + row) * width + max(0, -right)
-                origin = target + (down - sign * height) * width + right
+                target = row * stride + scale * width + max(0, -right)
+                origin = target + down * stride - sign * width + right
                 _relax(fresh, target, origin, max(0, width - abs(right)), zoom)
-    lowest = fresh[0]
+    baseline = fresh[0]  # any constant keeps messages from growing
     for i in range(count):
-        lowest = min(lowest, fresh[i])
-    for i in range(count):
-        value = min(fresh[i] - lowest, np.float32(LARGEST_COST))
+        value = fresh[i] - baseline
         receiver[i] += value - message[i]
         message[i] = value

@@ -1,12 +1,17 @@
 """The last layer of the Deformable Spatial Pyramid: each pixel's search near its cell's choice."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
 
 from kinmask.arrays import Array
 from kinmask.features.sift import AXES, COMPACT_UNIT
-from kinmask.jit import inline_kernel, vector_kernel
+from kinmask.jit import vector_kernel
 
-TRUNCATION = 500 / COMPACT_UNIT  # a cell's largest descriptor distance; the cost of having no match
+NO_MATCH = 500 / COMPACT_UNIT  # the distance of a pixel that lands outside the source
 OFFSET_COST = 5 / COMPACT_UNIT  # for each pixel away from the cell's choice
 
 
@@ -32,15 +37,27 @@ def search_pixels(block: Array, source: Array, corner: tuple[int, int]) -> Array
     return found
 
 
-@inline_kernel
-def _squared_distance(
-    first: Array, i: np.uint64, second: Array, j: np.uint64, start: int, stop: int
-) -> int:
-    total = 0
-    for axis in range(np.uint64(start), np.uint64(stop)):
-        difference = first[i + axis] - second[j + axis]
-        total += difference * difference
-    return total
+@intrinsic  # type: ignore[untyped-decorator]
+def _squared_distance(typing_context: Any, first: Any, i: Any, second: Any, j: Any) -> Any:
+    """Between the descriptors at `first[i]` and `second[j]`; Numba won't vectorise so few axes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        narrow, wide = (ir.VectorType(ir.IntType(bits), AXES) for bits in (8, 32))
+
+        def load(array: Any, index: Any) -> Any:
+            data = context.make_array(first)(context, builder, array).data
+            pointer = builder.bitcast(builder.gep(data, [index]), narrow.as_pointer())
+            return builder.sext(builder.load(pointer, align=1), wide)
+
+        difference = builder.sub(load(*arguments[:2]), load(*arguments[2:]))
+        add_lanes = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(wide.element, [wide]),
+            f"llvm.vector.reduce.add.v{AXES}i32",
+        )
+        return builder.call(add_lanes, [builder.mul(difference, difference)])
+
+    return types.int32(first, i, first, j), generate
 
 
 @vector_kernel
@@ -57,9 +74,9 @@ def _search(
     height = len(source) // (width * AXES)
     for y in range(found.shape[1]):
         for x in range(found.shape[2]):
-            own = np.uint64((y * found.shape[2] + x) * AXES)
+            own = (y * found.shape[2] + x) * AXES
             outside = not (0 <= top + y < height and 0 <= left + x < width)
-            lowest = distance = TRUNCATION if outside else 1e9
+            lowest = distance = NO_MATCH if outside else 1e9
             best_down = best_right = from_down = from_right = 0
             for place in range(len(offsets)):
                 if place == coarse:
@@ -69,8 +86,8 @@ def _search(
                 penalty = OFFSET_COST * (abs(down) + abs(right))
                 if penalty >= lowest or not (0 <= row < height and 0 <= column < width):
                     continue
-                other, allowed = np.uint64((row * width + column) * AXES), (lowest - penalty) ** 2
-                squared = _squared_distance(block, own, source, other, 0, AXES)
+                other, allowed = (row * width + column) * AXES, (lowest - penalty) ** 2
+                squared = _squared_distance(block, own, source, other)
                 if squared < allowed:
                     distance = np.sqrt(squared)
                     lowest, best_down, best_right = distance + penalty, down, right

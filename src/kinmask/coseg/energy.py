@@ -15,8 +15,8 @@ ROUNDS = 5
 class Weights:
     """How much each term counts, beside a photo's own colour likelihood (Eqn 2), which counts 1."""
 
-    saliency: float = 2.0  # Eqn 3
-    smoothness: float = 20.0  # Eqn 4; higher gives shorter boundaries
+    saliency: float = 0.6  # Eqn 3
+    smoothness: float = 30.0  # Eqn 4; higher gives shorter boundaries
     joint_colour: float = 1.0  # Eqn 6
     matching: float = 3.0  # Eqn 7; higher makes the two masks more alike
 
@@ -27,7 +27,7 @@ class Weights:
 
 
 DEFAULT_WEIGHTS = Weights()
-SALIENCY_CLIP = 0.02
+SALIENCY_CLIP = 0.05
 
 
 def saliency_cost(saliency: Array) -> Array:

@@ -21,7 +21,8 @@ from kinmask.coseg.paper_score import Calibration, mask_evidence, pair_evidence,
 from kinmask.coseg.parts import Description, Engine, Pairing, Summary, Survey
 from kinmask.coseg.ranker import Ranker
 from kinmask.coseg.single import Segmented, segment_with_margins
-from kinmask.features.checks import as_mask, as_rgb, as_saliency
+from kinmask.coseg.user_parts import checked_engine, checked_saliency
+from kinmask.features.checks import as_mask, as_rgb
 from kinmask.features.gist import gist
 from kinmask.features.saliency import markov_saliency
 from kinmask.features.sift import VOCABULARY_FILE
@@ -46,11 +47,11 @@ def method(
     """
     calibration = Calibration.load(CALIBRATION_FILE)
     return CosegMethod(
-        describer=PaperDescriber(saliency or markov_saliency, calibration),
+        describer=PaperDescriber(checked_saliency(saliency or markov_saliency), calibration),
         surveyor=_no_survey,
         cues=PaperCues(),
         ranker=Ranker.load(Path(ranker or RANKER_FILE), PaperCues.names),
-        engine=engine or PaperEngine(calibration),
+        engine=checked_engine(engine or PaperEngine(calibration)),
         shortlist=SHORTLIST,
         partners=1,
         learned={path.name: file_digest(path) for path in (VOCABULARY_FILE, CALIBRATION_FILE)},
@@ -67,7 +68,7 @@ class PaperDescriber:
 
     def describe(self, rgb: RGB) -> Description:
         rgb = as_rgb(rgb)
-        saliency = as_saliency(self.saliency(rgb.copy()), rgb.shape[:2]).astype(np.float16)
+        saliency = self.saliency(rgb).astype(np.float16)
         photo, margins = segment_with_margins(rgb, saliency)
         dense = {"saliency": saliency, **pyramid_arrays(sift_pyramid(rgb))}
         uncertainty = uncertainty_histogram(margins, self.calibration.margin_edges)

@@ -181,7 +181,7 @@ def solved():
         (lambda: graph_cut([2**70, 0], [[0, 1]], [1]), "integers or floats"),
         (lambda: graph_cut([-(2**63), 0], [[0, 1]], [1]), "overflow"),
         (lambda: graph_cut([0, 0], [[0, 1]], np.array([2**63], np.uint64)), "overflow"),
-        (lambda: graph_cut([1e308, 1e308], [[0, 1]], [1]), "finite sum"),
+        (lambda: graph_cut([1e308, 1e308], [[0, 1]], [1]), "overflow"),
         (lambda: GraphCut(-1, [], []), "node_count"),
         (lambda: GraphCut(2**40, [], []), "too large"),
         (lambda: grid_cut(np.ones((2, 2)), np.ones((2, 2)), np.ones((1, 2))), "right must be"),

@@ -20,17 +20,19 @@ from kinmask.jit import kernel
 TREE_NODE = np.dtype([("parent", "u4"), ("arc", "u4"), ("stamp", "u4"), ("depth", "u4")])
 ROOT, ORPHAN = uint32(2**32 - 1), uint32(2**32 - 2)
 UNREACHABLE = uint32(2**32 - 1)
+# Once a cost has shrunk by this factor, as when a hard seed is lifted, the rounding errors that it
+# left in the flow could outweigh it.
+DROWNING = 2.0**26
 
 
 class Network(NamedTuple):
     """A residual graph and the room to search it. See `networks` for the two layouts."""
 
-    first: Array | None  # (N + 1,) where each node's arcs start; None for four arcs a node
-    links: Array  # head and reverse of each arc in turn; for grids, the four steps to the reverse
+    first: Array | None  # (2 N + 1,) starts of each node's arcs to earlier, then to later nodes
+    links: Array | None  # (2 A,) the head and the reverse of each arc in turn
+    width: int  # of a grid, which needs neither of the above
     residual: Array  # (A,)
     excess: Array  # (N,)
-    applied: Array  # (N,) the costs that `excess` accounts for
-    limit: Array  # (N,) a cost of this size settles the node, whatever its neighbours do
     side: Array  # (N,) 1 in a source tree, -1 in a sink tree, else 0
     tree: Array  # (N,) of TREE_NODE
     queued: Array  # (N,) whether the node is in `active`
@@ -39,18 +41,21 @@ class Network(NamedTuple):
 
 
 @kernel
-def _arcs(node: Any, first: Array | None) -> tuple[Any, Any]:
-    """The first arc that leaves a node, and how many do."""
+def _arcs(node: Any, first: Array | None) -> tuple[Any, Any, Any]:
+    """The first arc that leaves a node, how many lead to earlier nodes, and how many in all."""
     if first is None:
-        return uint32(4 * node), uint32(4)
-    return first[node], uint32(first[uint32(node + 1)] - first[node])
+        return uint32(4 * node), uint32(2), uint32(4)
+    start = first[uint32(2 * node)]
+    earlier, count = first[uint32(2 * node + 1)] - start, first[uint32(2 * node + 2)] - start
+    return start, uint32(earlier), uint32(count)
 
 
 @kernel
-def _follow(arc: Any, first: Array | None, links: Array) -> tuple[Any, Any]:
+def _follow(arc: Any, width: int, links: Array | None) -> tuple[Any, Any]:
     """The node that an arc leads to, and the arc that leads back."""
-    if first is None:
-        back = uint32(arc + links[arc & 3])
+    if links is None:
+        step = 4 * width - 2 if arc & 1 else 2
+        back = uint32(arc + step if arc & 2 else arc - step)
         return uint32(back >> 2), back
     return links[uint32(2 * arc)], links[uint32(2 * arc + 1)]
 
@@ -61,7 +66,7 @@ def _search(net: Network, actives: Any, orphaned: Any, clock: Any) -> tuple[Any,
 
     `actives` and `orphaned` count the nodes that wait at the start of the two rings.
     """
-    first, links, residual, excess, _, _, side, tree, queued, active, orphans = net
+    first, links, width, residual, excess, side, tree, queued, active, orphans = net
     wrap = uint32(len(active) - 1)
     served = adopted = node = uint32(0)
     resume = False
@@ -72,12 +77,12 @@ def _search(net: Network, actives: Any, orphaned: Any, clock: Any) -> tuple[Any,
             orphan = orphans[adopted & wrap]
             adopted = uint32(adopted + 1)
             own = side[orphan]
-            start, count = _arcs(orphan, first)
+            start, _, count = _arcs(orphan, first)
             nearest = UNREACHABLE
             best_arc = best_parent = ORPHAN
             for k in range(count):
                 arc = uint32(start + k)
-                other, back = _follow(arc, first, links)
+                other, back = _follow(arc, width, links)
                 if side[other] != own or residual[back if own > 0 else arc] == 0:
                     continue
                 above, depth = other, uint32(0)
@@ -99,7 +104,7 @@ def _search(net: Network, actives: Any, orphaned: Any, clock: Any) -> tuple[Any,
             side[orphan] = 0
             for k in range(count):
                 arc = uint32(start + k)
-                other, back = _follow(arc, first, links)
+                other, back = _follow(arc, width, links)
                 if side[other] != own:
                     continue
                 if tree[other].parent == orphan:
@@ -124,11 +129,11 @@ def _search(net: Network, actives: Any, orphaned: Any, clock: Any) -> tuple[Any,
             own = side[node]
             if own == 0:
                 continue
-            start, count = _arcs(node, first)
+            start, _, count = _arcs(node, first)
             stamp, depth = tree[node].stamp, uint32(tree[node].depth + 1)
             for k in range(count):
                 arc = uint32(start + k)
-                other, back = _follow(arc, first, links)
+                other, back = _follow(arc, width, links)
                 forward = arc if own > 0 else back
                 if residual[forward] == 0:
                     continue
@@ -149,16 +154,16 @@ def _search(net: Network, actives: Any, orphaned: Any, clock: Any) -> tuple[Any,
         clock = uint32(clock + 1)
 
         # Push as much as the path through the bridge can take.
-        sink_end, bridge_back = _follow(bridge, first, links)
-        source_end, _ = _follow(bridge_back, first, links)
+        sink_end, bridge_back = _follow(bridge, width, links)
+        source_end, _ = _follow(bridge_back, width, links)
         flow = residual[bridge]
         for sign in (1, -1):
             step = source_end if sign > 0 else sink_end
             while tree[step].parent != ROOT:
                 arc = tree[step].arc
                 if sign > 0:
-                    _, arc = _follow(arc, first, links)
-                flow = min(flow, residual[arc])
+                    _, arc = _follow(arc, width, links)
+                flow = flow if flow < residual[arc] else residual[arc]
                 step = tree[step].parent
             flow = min(flow, abs(excess[step]))
         total += flow
@@ -173,7 +178,7 @@ def _search(net: Network, actives: Any, orphaned: Any, clock: Any) -> tuple[Any,
                     left = excess[step]
                 else:
                     arc = tree[step].arc
-                    _, back = _follow(arc, first, links)
+                    _, back = _follow(arc, width, links)
                     if sign > 0:
                         arc, back = back, arc
                     residual[back] += flow
@@ -187,54 +192,138 @@ def _search(net: Network, actives: Any, orphaned: Any, clock: Any) -> tuple[Any,
 
 
 @kernel
-def _plant(net: Network) -> Any:
-    """Make each node with an excess a root. Queue those that can grow, and return how many."""
-    first, links, residual, excess, _, _, side, tree, queued, active, _ = net
-    for node in range(len(side)):
-        side[node] = (excess[node] > 0) - (excess[node] < 0)
-        tree[node].parent, tree[node].stamp, tree[node].depth = ROOT, 0, 0
-    actives = uint32(0)
-    for node in range(len(side)):
-        own = side[node]
-        if own == 0:
-            continue
-        start, count = _arcs(uint32(node), first)
-        grows = False
+def _spread(net: Network, begin: int, end: int, direction: int) -> None:
+    """In one pass, let each node push all the excess that it can to the nodes ahead of it.
+
+    Opposite signs cancel on the way, and what is left gathers in few nodes. A pass each way
+    leaves about a tenth of the paths to be searched for.
+    """
+    first, links, width, residual, excess, _, _, _, _, _ = net
+    carried = nothing = excess[0] - excess[0]
+    for place in range(end - begin):
+        node = uint32(begin + place if direction > 0 else end - 1 - place)
+        left, carried = excess[node] + carried, nothing
+        start, earlier, total = _arcs(node, first)
+        start = uint32(start + earlier * (direction > 0))
+        count = uint32(total - earlier if direction > 0 else earlier)
         for k in range(count):
             arc = uint32(start + k)
-            other, back = _follow(arc, first, links)
-            if residual[arc if own > 0 else back] != 0:
-                grows |= side[other] != own
-        queued[node] = grows
-        active[actives] = node
-        actives = uint32(actives + grows)
+            other, back = _follow(arc, width, links)
+            most, least = residual[arc], -residual[back]
+            flow = left if left < most else most  # min() would spend time on NaN
+            flow = flow if flow > least else least
+            residual[arc], residual[back] = most - flow, flow - least
+            left -= flow
+            if k == 0 and other == node + direction:
+                carried = flow  # through memory, the next step would have to wait for it
+            else:
+                excess[other] += flow
+        excess[node] = left
+
+
+@kernel
+def _plant(net: Network, begin: int, end: int, shrinking: bool) -> Any:
+    """Plant the trees in one pass, and return how many nodes are queued to grow them further.
+
+    A node with an excess is a root. Any other joins the tree of an earlier neighbour if it can.
+    If the true set is `shrinking`, no flow can reach a false node, and those are passed over.
+    """
+    first, links, width, residual, excess, side, tree, queued, active, _ = net
+    actives = uint32(0)
+    for place in range(end - begin):
+        node = uint32(begin + place)
+        if shrinking and side[node] <= 0:
+            side[node], tree[node].parent, tree[node].depth = -1, ROOT, 0
+            continue
+        start, count, _ = _arcs(node, first)
+        own = (excess[node] > 0) - (excess[node] < 0)
+        parent, parent_arc, depth = ROOT, ROOT, uint32(0)
+        if own == 0:
+            for k in range(count):
+                arc = uint32(start + k)
+                other, back = _follow(arc, width, links)
+                theirs = side[other]
+                if theirs != 0 and residual[back if theirs > 0 else arc] != 0:
+                    own, parent, parent_arc = theirs, other, arc
+                    depth = uint32(tree[other].depth + 1)
+                    break
+        side[node] = own
+        tree[node].parent, tree[node].arc = parent, parent_arc
+        tree[node].stamp, tree[node].depth = 0, depth
+        for k in range(count):
+            arc = uint32(start + k)
+            other, back = _follow(arc, width, links)
+            theirs = side[other]
+            if theirs == own or residual[arc if own > theirs else back] == 0:
+                continue
+            # A free node can't grow. Where two trees touch, the source's finds the bridge.
+            grower = node if own > 0 or theirs == 0 else other
+            if not queued[grower]:
+                queued[grower] = True
+                active[actives] = grower
+                actives = uint32(actives + 1)
     return actives
 
 
 @kernel
-def solve_each(net: Network, costs: Array, start: int, labels: Array) -> None:
-    """Cut for each row of `costs` in turn. Column 0 of `costs` and `labels` is node `start`."""
-    excess, applied, limit, side = net.excess, net.applied, net.limit, net.side
-    for row in range(len(costs)):
-        for column in range(costs.shape[1]):
-            node = uint32(start + column)
-            # Clipping keeps hard seeds from rounding away the flow that their nodes have passed.
-            cost = max(-limit[node], min(costs[row, column], limit[node]))
-            excess[node] += applied[node] - cost
-            applied[node] = cost
-        _search(net, _plant(net), uint32(0), uint32(1))
-        for column in range(costs.shape[1]):
-            labels[row, column] = side[uint32(start + column)] > 0
+def _start_afresh(net: Network) -> None:
+    """Take all flow out of the arcs."""
+    links, width, residual = net.links, net.width, net.residual
+    for arc in range(len(residual)):
+        if residual[arc] != 0:
+            _, back = _follow(uint32(arc), width, links)
+            residual[arc] = residual[back] = (residual[arc] + residual[back]) / 2
 
 
 @kernel
-def flip_each(net: Network, nodes: Array, pulls: Array, rises: Array) -> None:
+def solve_each(
+    net: Network, begin: int, costs: Array, before: Array, peaks: Array, labels: Array
+) -> None:
+    """Cut for each row of `costs` in turn. Column 0 of each array belongs to node `begin`.
+
+    `before` is the cost of the previous solve, and is empty if there was none. `peaks` tracks the
+    largest cost that each excess has held, and is empty if the arithmetic is exact.
+    """
+    end = begin + costs.shape[1]
+    excess, side = net.excess[begin:end], net.side[begin:end]
+    for row in range(len(costs)):
+        cost = costs[row]
+        drowned = False
+        if len(before):
+            for node in range(len(peaks)):
+                peaks[node] = max(peaks[node], abs(before[node]))
+                drowned |= (peaks[node] > DROWNING * abs(cost[node])) & (before[node] != cost[node])
+        if drowned:
+            _start_afresh(net)
+            for node in range(len(peaks)):
+                peaks[node] = 0
+        shrinking = len(before) > 0 and not drowned
+        if not shrinking:
+            for node in range(len(cost)):
+                excess[node] = -cost[node]
+        else:
+            for node in range(len(cost)):
+                excess[node] += before[node] - cost[node]
+                shrinking &= (side[node] > 0) | (cost[node] >= before[node])
+        before = cost
+        if not shrinking:
+            _spread(net, begin, end, np.int64(1))
+            _spread(net, begin, end, np.int64(-1))
+        _search(net, _plant(net, begin, end, shrinking), uint32(0), uint32(1))
+        for node in range(len(cost)):
+            labels[row, node] = side[node] > 0
+
+
+@kernel
+def flip_each(net: Network, begin: int, nodes: Array, pulls: Array, rises: Array) -> None:
     """Give each node in turn the overwhelming excess in `pulls`, and note the flow that it adds.
 
     The trees are repaired around the node, not planted again (Kohli and Torr's dynamic cuts).
     """
-    first, links, _, excess, _, _, side, tree, queued, active, orphans = net
-    _, clock = _search(net, _plant(net), uint32(0), uint32(1))
+    first, links, width, _, excess, side, tree, queued, active, orphans = net
+    _, clock = _search(
+        net, _plant(net, begin, len(side) - begin, np.bool_(False)), uint32(0), uint32(1)
+    )
     for index in range(len(nodes)):
         node, value = nodes[index], pulls[index]
         sign = 1 if value > 0 else -1
@@ -245,9 +334,9 @@ def flip_each(net: Network, nodes: Array, pulls: Array, rises: Array) -> None:
             actives, orphaned = uint32(1), uint32(0)
             active[0], queued[node] = node, True
             own = -1 if value < 0 else 1 if value > 0 else side[node]
-            start, count = _arcs(node, first)
+            start, _, count = _arcs(node, first)
             for k in range(count):
-                other, _ = _follow(uint32(start + k), first, links)
+                other, _ = _follow(uint32(start + k), width, links)
                 if side[other] == 0 or side[other] == own or queued[other]:
                     continue
                 active[actives], queued[other] = other, True

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,8 +16,15 @@ _EXACT_IN_FLOATS = 2.0**49
 _LARGEST = {"i": 2.0**62, "f": 1e300}
 _PULL = {"i": 2**63 - 1, "f": 1e305}
 _MOST_ARCS = 2**31 - 1
-# After costs this much larger, the old flow's rounding errors would drown the new costs.
-_STALE_FLOW = 1e6
+
+
+class _State(NamedTuple):
+    """What a solve leaves for the next one."""
+
+    net: maxflow.Network
+    peaks: Array
+    cost: Array
+    whole: bool
 
 
 class _Cut(ABC):
@@ -25,17 +32,15 @@ class _Cut(ABC):
 
     def __init__(self, shape: tuple[int, ...], start: int, **weights: Array) -> None:
         self._shape, self._start = shape, start
-        self._weights = list(weights.values())
-        self._whole_weights = all(map(_is_whole, self._weights))
+        self._whole_weights = all(map(_is_whole, weights.values()))
+        self._weights: list[Array] = []
         self._weight_sum = 0.0
         for name, values in weights.items():
-            if values.min(initial=0) < 0:
-                raise ValueError(f"{name} must not be negative, got {values.min()}")
-            self._weight_sum += _total(name, values)
+            copy, size = _measured_copy(name, values, signed=False)
+            self._weights.append(copy)
+            self._weight_sum += size
         self._number_type(0.0, whole=True)
-        self._net: maxflow.Network | None = None
-        self._largest_cost_sum = 0.0
-        self._solved: tuple[Array, Mask, bool] | None = None
+        self._state: _State | None = None
 
     @abstractmethod
     def _build(self, *weights: Array) -> maxflow.Network:
@@ -49,28 +54,28 @@ class _Cut(ABC):
         """
         cost = _numbers("cost", cost, self._shape)
         whole = _is_whole(cost)
-        size = _total("cost", np.abs(cost, dtype=np.float64))
-        costs = cost.astype(self._number_type(size, whole=whole), order="C").reshape(1, cost.size)
-        return self._solve_each(costs, size, whole=whole).reshape(self._shape)
+        cost, size = _measured_copy("cost", cost)
+        costs = cost.astype(self._number_type(size, whole=whole), copy=False).reshape(1, cost.size)
+        return self._solve_each(costs, whole=whole).reshape(self._shape)
 
     def sweep(self, cost: ArrayLike, slope: ArrayLike, lambdas: ArrayLike) -> Mask:
         """Labels (L, ...) for `cost + lambda * slope` at each of L `lambdas`, in the order given.
 
         `slope` is a number, or has the shape of `cost`. Where it is never negative, a larger
-        lambda gives a subset of the true nodes. Sorted lambdas reuse the most flow.
+        lambda gives a subset of the true nodes. Rising lambdas are then the fastest order.
         """
         cost = _numbers("cost", cost, self._shape)
         slope = _numbers("slope", slope, self._shape if np.ndim(slope) else ())
         lambdas = _numbers("lambdas", lambdas, (np.size(lambdas),))
         whole = _is_whole(cost) and _is_whole(slope) and _is_whole(lambdas)
-        reach = _total("lambdas", np.abs(lambdas, dtype=np.float64).max(initial=0))
-        rate = _total("slope", np.abs(slope, dtype=np.float64)) * (1 if slope.ndim else cost.size)
-        size = _total("cost", np.abs(cost, dtype=np.float64)) + reach * rate
-        dtype = self._number_type(size, whole=whole)
-        costs = np.empty((len(lambdas), cost.size), dtype)
-        np.multiply(lambdas.astype(dtype)[:, None], slope.astype(dtype).ravel(), out=costs)
-        costs += cost.astype(dtype).ravel()
-        return self._solve_each(costs, size, whole=whole).reshape(len(lambdas), *self._shape)
+        cost, size = _measured_copy("cost", cost)
+        slope, rate = _measured_copy("slope", np.full(self._shape, slope))
+        lambdas, _ = _measured_copy("lambdas", lambdas)
+        reach = max((abs(float(value)) for value in lambdas.tolist()), default=0.0)
+        dtype = self._number_type(size + reach * rate, whole=whole)
+        costs = np.outer(lambdas.astype(dtype), slope.astype(dtype, copy=False))
+        costs += cost.astype(dtype, copy=False).ravel()
+        return self._solve_each(costs, whole=whole).reshape(len(lambdas), *self._shape)
 
     def min_marginals(self, nodes: ArrayLike) -> Array:
         """How far the lowest energy rises when a node must take its other label, for each node.
@@ -78,17 +83,16 @@ class _Cut(ABC):
         `nodes` holds flat indices, and the result has its shape. The energy is that of the last
         solve. The result is int64 if all of its terms were integers, else float64.
         """
-        if self._solved is None or self._net is None:
+        if self._state is None:
             raise ValueError("min_marginals needs a solve first")
-        cost, labels, whole = self._solved
+        net, _, cost, whole = self._state
         indices = _indices("nodes", nodes, len(cost))
-        flat = indices.ravel()
-        inner = (flat + self._start).astype(np.uint32)
+        inner = indices.ravel() + np.uint32(self._start)
         pull = _PULL[cost.dtype.kind]
-        rises = np.zeros(len(flat), cost.dtype)
-        if len(flat):
-            maxflow.flip_each(self._net, inner, np.where(labels[flat], -pull, pull), rises)
-        rises += np.abs(cost[flat] - self._net.applied[inner])  # the part that was clipped off
+        rises = np.zeros(len(inner), cost.dtype)
+        if len(inner):
+            pulls = np.where(net.side[inner] > 0, -pull, pull)
+            maxflow.flip_each(net, self._start, inner, pulls, rises)
         return rises.astype(np.int64 if whole else np.float64).reshape(indices.shape)
 
     def _number_type(self, cost_sum: float, *, whole: bool) -> type[np.generic]:
@@ -102,24 +106,20 @@ class _Cut(ABC):
             )
         return np.int64 if kind == "i" and size > _EXACT_IN_FLOATS else np.float64
 
-    def _solve_each(self, costs: Array, size: float, *, whole: bool) -> Mask:
+    def _solve_each(self, costs: Array, *, whole: bool) -> Mask:
         whole = whole and self._whole_weights
         labels = np.empty(costs.shape, np.bool_)
         if not len(costs):
             return labels
-        if (
-            self._net is None
-            or self._solved is None
-            or self._net.excess.dtype != costs.dtype
-            or (whole and not self._solved[2])  # a fractional flow would spoil exactness
-            or self._largest_cost_sum > _STALE_FLOW * size
-        ):
-            self._net = self._build(*(np.asarray(w, costs.dtype, order="C") for w in self._weights))
-            self._largest_cost_sum = 0.0
-        self._largest_cost_sum = max(self._largest_cost_sum, size)
+        state = self._state
+        if state is None or (state.whole, state.cost.dtype) != (whole, costs.dtype):
+            net = self._build(
+                *(weights.astype(costs.dtype, copy=False) for weights in self._weights)
+            )
+            state = _State(net, np.zeros(0 if whole else costs.shape[1]), costs[0, :0], whole)
         if costs.size:
-            maxflow.solve_each(self._net, costs, self._start, labels)
-        self._solved = costs[-1], labels[-1].copy(), whole
+            maxflow.solve_each(state.net, self._start, costs, state.cost, state.peaks, labels)
+        self._state = _State(state.net, state.peaks, costs[-1], whole)
         return labels
 
 
@@ -140,7 +140,7 @@ class GridCut(_Cut):
                 f"right must be (H, W - 1) and down (H - 1, W), got {right.shape} and {down.shape}"
             )
         _check_size(4 * (height + 2) * width)
-        super().__init__((height, width), width, right=right.copy(), down=down.copy())
+        super().__init__((height, width), width, right=right, down=down)
 
     def _build(self, *weights: Array) -> maxflow.Network:
         return grid_network(*weights)
@@ -163,7 +163,7 @@ class GraphCut(_Cut):
         _check_size(max(edges.size, node_count))
         self._edges = edges
         weights = _numbers("weights", weights, (len(edges),))
-        super().__init__((int(node_count),), 0, weights=weights.copy())
+        super().__init__((int(node_count),), 0, weights=weights)
 
     def _build(self, *weights: Array) -> maxflow.Network:
         return graph_network(self._shape[0], self._edges, *weights)
@@ -207,12 +207,19 @@ def _is_whole(values: Array) -> bool:
     return values.dtype.kind != "f" or not values.size
 
 
-def _total(name: str, values: Any) -> float:
-    with np.errstate(over="ignore", invalid="ignore"):
-        total = float(values.sum(dtype=np.float64))
-    if not math.isfinite(total):
-        raise ValueError(f"{name} must be finite, and have a finite sum")
-    return total
+def _measured_copy(name: str, values: Array, *, signed: bool = True) -> tuple[Array, float]:
+    """A copy, as float64 unless that could round an integer, and a bound on its sum of sizes."""
+    copy = values.astype(np.float64, order="C")
+    low, high = float(values.min(initial=0)), float(values.max(initial=0))
+    if not math.isfinite(low) or not math.isfinite(high):
+        raise ValueError(f"{name} must be finite, got values from {low} to {high}")
+    if low < 0 and not signed:
+        raise ValueError(f"{name} must not be negative, got {low}")
+    size = max(-low, high) * values.size
+    if size > _EXACT_IN_FLOATS / 8:  # now it matters that the bound is tight
+        with np.errstate(over="ignore"):
+            size = float(np.abs(copy).sum())
+    return values.copy() if size > _EXACT_IN_FLOATS and _is_whole(values) else copy, size
 
 
 def _check_size(arcs: int) -> None:

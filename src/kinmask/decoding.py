@@ -19,6 +19,10 @@ MAX_PIXELS = 256_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF", "AVIF")
 _BAND_PIXELS = 1 << 20
 _Tag = ExifTags.Base
+_PLANE_TAGS = (
+    *(_Tag.ImageWidth, _Tag.ImageLength, _Tag.Orientation, _Tag.Compression, _Tag.Predictor),
+    *(_Tag.RowsPerStrip, _Tag.TileWidth, _Tag.TileLength),
+)
 
 # Pillow's limit is one setting for the whole process, and by default lower than ours.
 if Image.MAX_IMAGE_PIXELS is not None and Image.MAX_IMAGE_PIXELS < MAX_PIXELS:
@@ -91,7 +95,7 @@ def orientation(image: Image.Image) -> int:
         return 1
     try:
         exif = _png_exif(image) if image.format == "PNG" else image.getexif()
-        value = exif.get(_Tag.Orientation)
+        value = exif.get(_Tag.Orientation, 1)
     except (SyntaxError, ValueError, struct.error):  # viewers ignore damaged EXIF too
         return 1
     return int(value) if value in range(1, 9) else 1
@@ -154,10 +158,10 @@ def _in_bands(image: Image.Image) -> Pixels:
         band = image.crop((0, top, width, min(top + rows, height)))
         if alpha is not None:
             band = (band.convert("LA") if band.mode == "La" else band).convert("RGBA")
-            alpha[top : top + rows] = band.getchannel("A")
+            alpha[top : top + rows] = np.asarray(band.getchannel("A"))
         if to_srgb is not None:
             band = to_srgb.apply(band)
-        rgb[top : top + rows] = band if band.mode == "RGB" else band.convert("RGB")
+        rgb[top : top + rows] = np.asarray(band if band.mode == "RGB" else band.convert("RGB"))
     return Pixels(rgb, None if alpha is None or alpha.min() == 255 else alpha)
 
 
@@ -176,7 +180,7 @@ def _press_transform(image: Image.Image) -> Any:
 
 def _deep_grey(image: Image.Image) -> Array:
     """Grey of more than 8 bits. Signed or float measurements are stretched over their range."""
-    values = np.nan_to_num(np.asarray(image), posinf=0, neginf=0)
+    values: Array = np.nan_to_num(np.asarray(image), posinf=0, neginf=0)
     low, high = float(values.min()), float(values.max())
     if low < 0 or high > 65535:
         return (values.astype(np.float32) - low) / max(high - low, 1e-30)
@@ -195,6 +199,7 @@ def _is_deep_colour(image: Any) -> bool:
 def _deep_colour(image: Any) -> Array:
     image.fp.seek(0)
     data = image.fp.read()
+    Image.open(io.BytesIO(data)).load()  # Pillow names any damage, which OpenCV only prints
     if image.format == "TIFF" and image.tag_v2.get(_Tag.PlanarConfiguration) == 2:
         planes = range(len(image.mode))
         return np.dstack([_imdecode(_tiff_plane(data, image.tag_v2, each)) for each in planes])
@@ -214,8 +219,7 @@ def _imdecode(data: bytes) -> Array:
 def _tiff_plane(data: bytes, tags: Any, plane: int) -> bytes:
     """The same file with a new directory that shows one plane as grey: OpenCV misreads planes."""
     entries: dict[int, Any] = {_Tag.BitsPerSample: [16], _Tag.PhotometricInterpretation: [1]}
-    kept = "ImageWidth ImageLength Compression Orientation RowsPerStrip Predictor"
-    for tag in (_Tag[name] for name in [*kept.split(), "TileWidth", "TileLength"]):
+    for tag in _PLANE_TAGS:
         if tag in tags:
             entries[tag] = [tags[tag]]
     for tag in (_Tag.StripOffsets, _Tag.StripByteCounts, _Tag.TileOffsets, _Tag.TileByteCounts):

@@ -32,6 +32,9 @@ class Photo:
     the file is a JPEG which every program decodes to the same upright pixels.
     """
 
+    height: int
+    width: int
+
     def __init__(self, source: Path | Image.Image | Array) -> None:
         self.path = source if isinstance(source, Path) else None
         self.name = self.path.name if self.path else "photo"
@@ -61,8 +64,8 @@ class Photo:
 
     def _read_header(self, image: Image.Image) -> None:
         turn = decoding.orientation(image)
-        self.width: int = image.height if turn >= 5 else image.width
-        self.height: int = image.width if turn >= 5 else image.height
+        self.width = image.height if turn >= 5 else image.width
+        self.height = image.width if turn >= 5 else image.height
         self.icc_profile = decoding.rgb_profile(image)
         is_jpeg_file = self.path is not None and image.format in ("JPEG", "MPO")
         self.is_plain_jpeg = is_jpeg_file and turn == 1 and image.mode in ("RGB", "L")
@@ -194,10 +197,15 @@ def find_photos(folder: Path, *, skip: Iterable[Path] = ()) -> list[Path]:
 def group_of(relative_path: str | PurePath) -> str:
     """The nearest folder's name that doesn't mark a split, or "" if there is none."""
     folders = reversed(PurePath(relative_path).parent.parts)
-    return next((name for name in folders if name.lower() not in _SPLITS), "")
+    return next((name for name in folders if not split_named(name)), "")
 
 
 def split_of(relative_path: str | PurePath) -> str | None:
     """The split, "train", "val" or "test", that the nearest such folder marks."""
     folders = reversed(PurePath(relative_path).parent.parts)
-    return next((_SPLITS[name.lower()] for name in folders if name.lower() in _SPLITS), None)
+    return next(filter(None, map(split_named, folders)), None)
+
+
+def split_named(folder_name: str) -> str | None:
+    """The split that a folder of this name marks, if any."""
+    return _SPLITS.get(folder_name.lower())

@@ -22,7 +22,7 @@ from kinmask.formats.mask_files import OnProblem, check_mask_shape
 from kinmask.formats.names import fold, photo_name, stem_of
 from kinmask.formats.results import DEFAULT_CATEGORY
 from kinmask.masks import RLE
-from kinmask.photo import find_photos, group_of
+from kinmask.photo import find_photos, group_of, split_named
 
 Shape: TypeAlias = tuple[int, int]
 _LAYOUT_FOLDERS = frozenset({"images", "jpegimages", "masks"})
@@ -144,7 +144,8 @@ def match_predictions(
         parts, fits = _parts(prediction.name), {}
         for index in by_stem.get(parts[-1], ()):
             shared = _shared_ending(parts, wholes[index])
-            if shared >= min(len(parts), len(ends[index])):
+            is_ending = shared >= min(len(parts), len(ends[index]))
+            if is_ending and not _splits_differ(parts[:-shared], wholes[index][:-shared]):
                 sample = samples[index]
                 same_group = fold(prediction.group) == fold(sample.group or prediction.group)
                 fits[index] = (shared, same_group, _suffix(prediction.name) == _suffix(sample.name))
@@ -159,9 +160,9 @@ def match_predictions(
             unmatched.append(prediction.name)
     of_sample = []
     for offered in offers:
-        best = max((fit for fit, _ in offered), default=None)
-        of_sample.append([each for fit, each in offered if fit == best])
-        unmatched += [each.name for fit, each in offered if fit != best]
+        top = max((fit for fit, _ in offered), default=None)
+        of_sample.append([each for fit, each in offered if fit == top])
+        unmatched += [each.name for fit, each in offered if fit != top]
     return Matching(of_sample, unmatched)
 
 
@@ -177,6 +178,12 @@ def _whole_parts(sample: Sample) -> list[str]:
 def _shared_ending(one: Sequence[str], other: Sequence[str]) -> int:
     pairs = zip(reversed(one), reversed(other), strict=False)
     return next((count for count, (a, b) in enumerate(pairs) if a != b), min(len(one), len(other)))
+
+
+def _splits_differ(folders: Sequence[str], others: Sequence[str]) -> bool:
+    """Whether the next folders up are, say, train and val: the same name, but another photo."""
+    splits = {split_named(each[-1]) if each else None for each in (folders, others)}
+    return len(splits) == 2 and None not in splits
 
 
 def _suffix(name: str) -> str:

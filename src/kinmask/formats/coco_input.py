@@ -60,10 +60,13 @@ def coco_images(document: Any, path: Path) -> list[CocoImage]:
     if not isinstance(document, dict):
         raise KinmaskError(f"{path}: not a COCO annotation file, with `images` and `annotations`")
     with coco_failures(path):
-        names = {id_text(each["id"]): str(each["name"]) for each in document.get("categories", ())}
+        names = {
+            id_text(each["id"]): str(each["name"] or "").strip()
+            for each in document.get("categories", ())
+        }
         annotations = defaultdict(list)
         for each in document["annotations"]:
-            each["category"] = names.get(id_text(each.get("category_id")), DEFAULT_CATEGORY)
+            each["category"] = names.get(id_text(each.get("category_id"))) or DEFAULT_CATEGORY
             annotations[id_text(each["image_id"])].append(each)
         images: dict[str, CocoImage] = {}
         for each in document["images"]:

@@ -24,7 +24,7 @@ from kinmask.formats.mask_files import (
 from kinmask.formats.names import fold, photo_name, photos_by_stem
 from kinmask.formats.results import DEFAULT_CATEGORY
 from kinmask.masks import RLE, union
-from kinmask.photo import find_photos, group_of, load_photo, split_of
+from kinmask.photo import find_photos, group_of, load_photo, split_named, split_of
 
 __all__ = ["VOC_CLASSES", "Sample", "Truth", "match_masks", "read_dataset", "read_mask"]
 
@@ -78,9 +78,9 @@ def read_dataset(
     """List a dataset without decoding anything.
 
     `path` is a VOC folder or one of its lists, a COCO JSON or its folder, a folder with `images/`
-    and `masks/`, or a folder of such datasets named train, val or test. `split` picks a VOC list,
-    a split folder or a JSON file. A mask without a photo goes to `on_problem`. Scoring doesn't
-    need the photos: without `needs_photos`, a COCO JSON alone or a folder of masks will do.
+    and `masks/`, or a folder of such datasets, one for each split or group. `split` picks a VOC
+    list, a split folder or a JSON file. A mask without a photo goes to `on_problem`. Scoring
+    doesn't need photos: without `needs_photos`, a COCO JSON alone or a folder of masks will do.
     """
     path = Path(path)
     if not path.exists():
@@ -104,37 +104,40 @@ def _read_folder(
 ) -> list[Sample]:
     if _is_voc(root):
         return _read_voc(root, _voc_list(root, split) if split else None, on_problem)
-    folders = {each.name.lower(): each for each in sorted(root.iterdir()) if each.is_dir()}
-    if "images" in folders and "masks" in folders:
-        samples = _read_pairs(folders["images"], folders["masks"], on_problem)
+    if pair := _pair_of_folders(root):
+        samples = _read_pairs(*pair, on_problem)
         return [each for each in samples if split in (None, split_of(each.name))]
-    if files := _coco_files(root):
-        chosen = [each for each in files if split is None or split in each.stem]
-        if len(chosen) == 1:
-            return _read_coco(chosen[0], on_problem, needs_photos)
-        subsets = {_subset(each): each for each in chosen if split_of(f"{_subset(each)}/_")}
-        if not chosen or len(subsets) < len(chosen):
-            names = ", ".join(each.name for each in files)
-            raise KinmaskError(f"{root}: name one of its COCO files, or its split: {names}")
+    parts = [each for each in _subfolders(root) if _is_dataset(each)]
+    if not parts and (files := _coco_files(root)):
+        return _read_coco_files(root, files, split, on_problem, needs_photos)
+    if parts:
         return [
-            replace(sample, name=f"{subset}/{sample.name}")
-            for subset, file in subsets.items()
-            for sample in _read_coco(file, on_problem, needs_photos)
+            replace(sample, name=name, group=group_of(name))
+            for part in parts
+            if split in (None, part.name, split_named(part.name))
+            for sample in _read_folder(part, None, on_problem, needs_photos)
+            for name in [f"{part.name}/{sample.name}"]
         ]
-    parts = [each for each in folders.values() if split_of(f"{each.name}/_")]
-    if not parts and not needs_photos and (samples := _read_masks(root)):
-        return samples
-    if not parts:
-        raise KinmaskError(
-            f"{root}: not a dataset; expected images/ beside masks/, a COCO JSON file, "
-            "or VOC's JPEGImages/ and SegmentationObject/"
-        )
-    return [
-        replace(sample, name=f"{part.name}/{sample.name}")
-        for part in parts
-        if split in (None, part.name, split_of(f"{part.name}/_"))
-        for sample in _read_folder(part, None, on_problem, needs_photos)
-    ]
+    if not needs_photos and (samples := _read_masks(root)):
+        return [each for each in samples if split in (None, split_of(each.name))]
+    raise KinmaskError(
+        f"{root}: not a dataset; expected images/ beside masks/, a COCO JSON file, "
+        "or VOC's JPEGImages/ and SegmentationObject/"
+    )
+
+
+def _subfolders(root: Path) -> list[Path]:
+    return sorted(path for path in root.glob("[!.]*") if path.is_dir())
+
+
+def _pair_of_folders(root: Path) -> tuple[Path, Path] | None:
+    folders = {each.name.lower(): each for each in _subfolders(root)}
+    images = folders.get("images") or folders.get("photos")
+    return (images, folders["masks"]) if images and "masks" in folders else None
+
+
+def _is_dataset(part: Path) -> bool:
+    return bool(_pair_of_folders(part) or (split_named(part.name) and _coco_files(part)))
 
 
 def _photo_names(folder: Path) -> list[str]:
@@ -234,7 +237,7 @@ def _voc_truth(photo: Path, objects: Path, classes: Path | None, names: Sequence
     for number in np.flatnonzero(np.bincount(numbers.ravel())[1:VOC_VOID]) + 1:
         mask = numbers == number
         masks.append(RLE.from_dense(mask))
-        index = 0 if class_numbers is None else np.bincount(class_numbers[mask]).argmax()
+        index = 0 if class_numbers is None else int(np.bincount(class_numbers[mask]).argmax())
         is_named = 0 < index < len(names)
         found.append(names[index] if is_named else f"class {index}" if index else DEFAULT_CATEGORY)
     void = RLE.from_dense(numbers == VOC_VOID)
@@ -242,10 +245,29 @@ def _voc_truth(photo: Path, objects: Path, classes: Path | None, names: Sequence
 
 
 def _coco_files(root: Path) -> list[Path]:
-    files = [*root.glob("*.json"), *root.glob("annotations/*.json")]
-    files = sorted(each for each in files if not each.name.startswith("."))
-    likely = [each for each in files if "instances" in each.name or "annotations" in each.name]
-    return likely or files
+    files = sorted([*root.glob("[!.]*.json"), *root.glob("annotations/[!.]*.json")])
+    return [each for each in files if _is_named_as_coco(each)] or files
+
+
+def _is_named_as_coco(path: Path) -> bool:
+    return "instances" in path.name or "annotations" in path.name
+
+
+def _read_coco_files(
+    root: Path, files: Sequence[Path], split: str | None, on_problem: OnProblem, needs_photos: bool
+) -> list[Sample]:
+    chosen = [each for each in files if split is None or split in each.stem]
+    if len(chosen) == 1:
+        return _read_coco(chosen[0], on_problem, needs_photos)
+    subsets = {_subset(each): each for each in chosen if split_named(_subset(each))}
+    if not chosen or len(subsets) < len(chosen):
+        names = ", ".join(each.name for each in files)
+        raise KinmaskError(f"{root}: name one of its COCO files, or its split: {names}")
+    return [
+        replace(sample, name=f"{subset}/{sample.name}")
+        for subset, file in subsets.items()
+        for sample in _read_coco(file, on_problem, needs_photos)
+    ]
 
 
 def _subset(path: Path) -> str:

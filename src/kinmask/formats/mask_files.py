@@ -18,6 +18,7 @@ OnProblem: TypeAlias = Callable[[KinmaskError], object]
 VOID = -1
 VOC_VOID = 255
 _VOC_VOID_COLOUR = 0xE0E0C0
+_NOISE = 24  # grey levels
 _MOST_LABELS = 200  # more values than this are shades, not objects
 
 
@@ -88,11 +89,13 @@ def check_mask_shape(name: str, found: tuple[int, ...], shape: tuple[int, int] |
 
 def _stored_values(image: Image.Image) -> Array:
     turn = decoding.orientation(image)
-    values = np.array(image)
+    values = np.array(image.convert("L") if image.mode == "1" else image)
     return decoding.turn_upright(values.astype(values.dtype.newbyteorder("="), copy=False), turn)
 
 
 def _labels(image: Image.Image) -> Array:
+    if image.mode == "1":
+        return np.asarray(_stored_values(image) > 0, np.int32)
     if image.mode in ("L", "I") or image.mode.startswith("I;16"):
         grey = _stored_values(image)
         return _above_half(grey) if image.format == "JPEG" else _grey_labels(grey)
@@ -105,7 +108,7 @@ def _labels(image: Image.Image) -> Array:
     is_jpeg = image.format in ("JPEG", "MPO")
     if all(np.array_equal(brightest, rgb[..., channel]) for channel in range(3)):
         return _above_half(brightest) if is_jpeg else _grey_labels(brightest)
-    if not is_jpeg and not _is_shaded(colours := _packed(rgb)):
+    if not (is_jpeg or _is_noisy(brightest) or _is_shaded(colours := _packed(rgb))):
         return _colour_labels(colours)
     middling = (brightest > 0.2 * brightest.max()) & (brightest < 0.8 * brightest.max())
     textured = middling[:, 1:] & (brightest[:, 1:] != brightest[:, :-1])
@@ -143,7 +146,7 @@ def _above_half(values: Array) -> Array:
 
 def _grey_labels(grey: Array) -> Array:
     top = int(grey.max())
-    if top >= 128 and _is_shaded(grey):
+    if top >= 128 and (_is_noisy(grey) or _is_shaded(grey)):
         return _above_half(grey)
     labels = _without_backdrop(grey.astype(np.int32))
     if top == 255 and 0 < labels.max(where=labels < 255, initial=0) < 32:
@@ -152,7 +155,9 @@ def _grey_labels(grey: Array) -> Array:
 
 
 def _colour_labels(colours: Array) -> Array:
-    colours[colours == _VOC_VOID_COLOUR] = VOID
+    void = colours == _VOC_VOID_COLOUR
+    if colours.any(where=~void):  # alone, it is a 0/255 mask that happens to have VOC's palette
+        colours[void] = VOID
     return _without_backdrop(colours)
 
 
@@ -163,6 +168,15 @@ def _without_backdrop(labels: Array) -> Array:
         values, counts = np.unique(frame, return_counts=True)
         labels[labels == values[counts.argmax()]] = 0
     return labels
+
+
+def _is_noisy(values: Array) -> bool:
+    """Whether lossy compression has smeared two levels into two clusters."""
+    top = int(values.max())
+    near_zero = np.count_nonzero((values > 0) & (values <= _NOISE))
+    near_top = np.count_nonzero(values >= top - _NOISE)
+    is_smeared = near_zero > 0 and near_top > np.count_nonzero(values == top)
+    return bool(top >= 100 and is_smeared and near_zero + near_top > 0.8 * np.count_nonzero(values))
 
 
 def _is_shaded(values: Array) -> bool:

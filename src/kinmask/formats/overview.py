@@ -20,7 +20,7 @@ from kinmask.masks.drawing import fit_mask, overlay
 
 OVERVIEW_NAME = "overview.jpg"
 MOST_TILES = 48
-_WIDTH, _MARGIN, _GAP, _HEADER, _CAPTION = 1600, 24, 12, 84, 28
+_WIDTH, _MARGIN, _GAP, _HEADER, _CAPTION = 1600, 24, 12, 84, 24
 _TALLEST_ROW, _SHORTEST_ROW = 440, 170
 _MASKS_TRIED, _MASKS_DRAWN = 20, 8
 _PAGE, _CARD, _TEXT, _FAINT = "#15171c", "#23262e", "#f0f2f5", "#a0a7b4"
@@ -32,6 +32,8 @@ class _Entry(NamedTuple):
     confidence: float  # below zero where nothing was found
     place: int
     aspect: float
+    name: str
+    verdict: tuple[str, str]  # a label and its colour
 
 
 class _Box(NamedTuple):
@@ -56,21 +58,21 @@ def overview(results: Sequence[PhotoResult], *, title: str = "", jobs: int = 1) 
     draw.text((_MARGIN, 18), _fitted(title or "kinmask", large, room), _TEXT, large)
     draw.text((_MARGIN, 53), which + ", lowest score first" * (len(shown) > 1), _FAINT, small)
 
-    def captioned(result: PhotoResult, box: _Box) -> tuple[PhotoResult, _Box]:
-        top = box.top + box.height
-        draw.rectangle((box.left, box.top, box.left + box.width - 1, top + _CAPTION - 1), _CARD)
-        label, colour = _verdict(result)
-        name = _fitted(result.name, small, box.width - small.getlength(label) - 26)
-        draw.text((box.left + 8, top + _CAPTION / 2), name, _FAINT, small, "lm")
-        draw.text((box.left + box.width - 8, top + _CAPTION / 2), label, colour, small, "rm")
-        return result, box
-
-    tiles = (captioned(results[each.place], box) for each, box in zip(shown, boxes, strict=True))
-    for box, tile in zip(boxes, attempt_each(lambda each: _tile(*each), tiles, jobs), strict=True):
-        if isinstance(tile, KinmaskError):
-            draw.text((box.left + 8, box.top + 8), "can't be read", _POOR, small)
+    tiles = ((results[each.place], box) for each, box in zip(shown, boxes, strict=True))
+    pictures = attempt_each(lambda each: _tile(*each), tiles, jobs)
+    for entry, box, picture in zip(shown, boxes, pictures, strict=True):
+        left, top, foot = box.left, box.top, box.top + box.height
+        draw.rectangle((left, top, left + box.width - 1, foot + _CAPTION - 1), _CARD)
+        label, colour = entry.verdict
+        if isinstance(picture, KinmaskError):
+            label, colour = "can't be read", _POOR
         else:
-            page.paste(tile, (box.left, box.top))
+            page.paste(picture, (left, top))
+        name = _fitted(entry.name, small, box.width - 16)
+        draw.text((left + 8, foot + _CAPTION / 2), name, _FAINT, small, "lm")
+        badge = (left + 6, top + 6, left + 20 + small.getlength(label), top + 26)
+        draw.rounded_rectangle(badge, 6, _PAGE)
+        draw.text((left + 13, top + 16), label, colour, small, "lm")
     file = io.BytesIO()
     page.save(file, "JPEG", quality=90, subsampling=0)
     return file.getvalue()
@@ -85,7 +87,14 @@ def _confidence(instances: Sequence[Instance]) -> float:
 
 def _least_confident(results: Sequence[PhotoResult]) -> list[_Entry]:
     entries = sorted(
-        _Entry(each.reviewed, _confidence(each.instances), place, each.width / each.height)
+        _Entry(
+            each.reviewed,
+            _confidence(each.instances),
+            place,
+            each.width / each.height,
+            each.name,
+            _verdict(each),
+        )
         for place, each in enumerate(results)
     )
     # Photos with no mask come first, but must not crowd out all the doubtful masks.

@@ -15,8 +15,8 @@ COLOURS = (
     *((0, 214, 170), (255, 94, 120), (72, 150, 255), (255, 196, 40), (186, 110, 255)),
     *((255, 138, 48), (140, 224, 60), (255, 110, 220), (60, 214, 245), (240, 240, 240)),
 )
-_TINT = 0.25
-_BACKGROUND_BRIGHTNESS = 0.5
+_TINT = 0.2
+_BACKGROUND_BRIGHTNESS = 0.55
 
 
 def overlay(rgb: RGB, masks: Sequence[RLE | Mask]) -> RGB:
@@ -26,7 +26,7 @@ def overlay(rgb: RGB, masks: Sequence[RLE | Mask]) -> RGB:
     """
     shape = (len(rgb), rgb.shape[1])
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)[..., None]
-    picture = ((0.4 * rgb + 0.6 * grey) * _BACKGROUND_BRIGHTNESS).astype(np.uint8)
+    picture: RGB = ((0.4 * rgb + 0.6 * grey) * _BACKGROUND_BRIGHTNESS).astype(np.uint8)
     outlines = []
     for index in reversed(range(len(masks))):
         mask, colour = fit_mask(masks[index], shape), COLOURS[index % len(COLOURS)]

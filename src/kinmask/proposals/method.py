@@ -1,0 +1,113 @@
+"""The proposal pipeline. A preset is one `ProposalMethod`.
+
+Look at the photo once, fill a pool of masks from the shape priors and any other sources, rank
+it, and bring the chosen masks to full size.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from kinmask.arrays import RGB, Array
+from kinmask.photo import Photo, reduced_shape
+from kinmask.proposals.bank import Bank
+from kinmask.proposals.colour import colour_cost
+from kinmask.proposals.cuts import CutOptions, cut_priors
+from kinmask.proposals.parts import (
+    Appearance,
+    Descriptor,
+    Pool,
+    Ranker,
+    Ranking,
+    Refiner,
+    Scene,
+    Source,
+)
+from kinmask.proposals.priors import PriorOptions, ShapePriors, shape_priors, trace
+from kinmask.proposals.provenance import Provenance, used_rows
+from kinmask.proposals.results import Proposals
+from kinmask.proposals.tiling import tile
+from kinmask.regions.bitsets import pack
+
+_THUMBNAIL_SIDE = 160
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProposalMethod:
+    working_side: int  # photos are reduced until their area is at most this squared
+    scene: Callable[[RGB], Scene]
+    descriptor: Descriptor
+    bank: Bank | None  # None leaves the shape priors out
+    prior_options: PriorOptions = field(default_factory=PriorOptions)
+    cut_options: CutOptions = field(default_factory=CutOptions)
+    appearance: Appearance = colour_cost
+    sources: tuple[Source, ...] = ()
+    ranker: Ranker
+    most_masks: int  # when the caller sets no limit
+    refiner: Refiner | None = None
+    learned: Mapping[str, str]  # SHA-256 by name
+
+    def propose(self, photo: Photo, *, top: int | None = None) -> Proposals:
+        """The photo's best `top` masks. They are the first `top` of any longer answer."""
+        return self.propose_in(photo, self.look(photo), top=top)
+
+    def look(self, photo: Photo) -> Scene:
+        return self.scene(photo.reduced(self.working_side))
+
+    def propose_in(self, photo: Photo, scene: Scene, *, top: int | None = None) -> Proposals:
+        """Like `propose`, for a photo that has been looked at."""
+        if top is not None and top < 1:
+            raise ValueError(f"top must be at least 1, got {top}")
+        priors = self.priors(scene)
+        pool = self.pool(scene, priors)
+        nothing = Ranking(order=np.zeros(0, np.intp), scores=np.zeros(0))
+        ranking = self.ranker(scene, pool, top or self.most_masks) if len(pool) else nothing
+        return self.finish(photo, scene, priors, pool, ranking)
+
+    def priors(self, scene: Scene) -> ShapePriors | None:
+        if self.bank is None:
+            return None
+        return shape_priors(scene, self.bank, self.descriptor, self.prior_options)
+
+    def pool(self, scene: Scene, priors: ShapePriors | None) -> Pool:
+        """Every distinct mask. One that several stages find is credited to the first."""
+        pools = [source(scene) for source in self.sources]
+        if priors is not None and len(priors.groups):
+            pools.append(cut_priors(scene, priors, self.appearance, self.cut_options))
+            leaders = priors.projections.bits[priors.groups[:, 0]]
+            pools.append(Pool.of(leaders, "projection", np.arange(len(leaders))))
+        return Pool.join([Pool.of(pack(np.zeros((0, len(scene.graph)), bool)), ""), *pools])
+
+    def finish(
+        self, photo: Photo, scene: Scene, priors: ShapePriors | None, pool: Pool, ranking: Ranking
+    ) -> Proposals:
+        """The ranked masks at the photo's full size, with their provenance."""
+        bits, ious = pool.bits[ranking.order], ranking.predicted_iou
+        origins, provenance = self._origins(scene, priors, pool, ranking.order)
+        size = reduced_shape(len(scene.rgb), scene.rgb.shape[1], _THUMBNAIL_SIDE)
+        thumbnail = cv2.resize(scene.rgb, size[::-1], interpolation=cv2.INTER_AREA)
+        proposals = Proposals(
+            scores=ranking.scores.astype(np.float32),
+            predicted_iou=None if ious is None else ious.astype(np.float32),
+            sources=pool.sources[ranking.order],
+            bits=bits,
+            refined=(None,) * len(bits),
+            origins=origins,
+            provenance=provenance,
+            tiling=tile(scene.graph.labels, photo.height, photo.width, photo.alpha),
+            thumbnail=np.asarray(thumbnail, np.uint8),
+        )
+        return proposals.with_masks(self.refiner(photo, scene, bits) if self.refiner else {})
+
+    def _origins(
+        self, scene: Scene, priors: ShapePriors | None, pool: Pool, order: Array
+    ) -> tuple[Array, Provenance]:
+        if priors is None or self.bank is None or not len(priors.groups):
+            return np.zeros((len(order), 0), np.int32), Provenance.empty(pool.bits.shape[1])
+        origins = priors.groups[pool.priors[order]]
+        origins[:, 1:][origins[:, 1:] == origins[:, :1]] = -1
+        origins[pool.priors[order] < 0] = -1
+        rows, origins = used_rows(origins)
+        return origins, trace(priors.projections, rows, self.bank, scene.rgb.shape)

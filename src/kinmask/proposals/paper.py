@@ -1,0 +1,63 @@
+"""The `paper` preset: Shape Sharing on gPb-style contours, with no download."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from kinmask.arrays import RGB, Array
+from kinmask.files import LEARNED, file_digest
+from kinmask.proposals.bank import Bank
+from kinmask.proposals.method import ProposalMethod
+from kinmask.proposals.parts import Descriptor, Pool, Ranking, Scene
+from kinmask.regions.bitsets import diverse_order, measure
+from kinmask.regions.bplr import LocalRegions
+from kinmask.regions.contours import WEIGHTS_FILE, detect_contours
+from kinmask.regions.hierarchy import build_hierarchy
+from kinmask.regions.phog import phog
+
+BANK_FILE = LEARNED / "paper-bank.npz"
+SUPERPIXELS = 1000
+
+
+def look(rgb: RGB, contours: Array | None = None) -> Scene:
+    """gPb-owt-ucm of an (H, W, 3) uint8 photo, or the same from `contours` of your own."""
+    contours = detect_contours(rgb) if contours is None else contours
+    hierarchy = build_hierarchy(contours, superpixels=SUPERPIXELS)
+    return Scene(rgb=rgb, contours=contours, hierarchy=hierarchy)
+
+
+def describe_by_phog(scene: Scene, regions: LocalRegions) -> Array:
+    """(N, 168) unit vectors: roots of pHOG, so that L2 compares the histograms as Hellinger's."""
+    return np.sqrt(phog(scene.contours, regions))
+
+
+PHOG = Descriptor(name="phog", describe=describe_by_phog)
+
+
+def rank_by_contour(scene: Scene, pool: Pool, top: int) -> Ranking:
+    """Masks with strong outlines first, each held back by its overlap with those before it."""
+    sizes = measure(pool.bits, scene.graph, scene.graph.strengths)
+    order, scores = diverse_order(
+        pool.bits, scene.graph.areas, sizes.outlines[:, 0], top=top, penalty=0.7, duplicate=0.95
+    )
+    return Ranking(order=order, scores=scores)
+
+
+WITHOUT_BANK = ProposalMethod(
+    working_side=500,
+    scene=look,
+    descriptor=PHOG,
+    bank=None,
+    ranker=rank_by_contour,
+    most_masks=1450,
+    learned={},
+)
+
+
+def method(*, bank: Path | None = None) -> ProposalMethod:
+    """The preset, with the shipped bank or with one from `kinmask bank build`."""
+    path = Path(bank or BANK_FILE)
+    loaded = Bank.load(path, PHOG)
+    learned = {"contours": file_digest(WEIGHTS_FILE), "bank": file_digest(path)}
+    return replace(WITHOUT_BANK, bank=loaded, learned=learned)

@@ -1,0 +1,85 @@
+"""What the stages of proposing hand to each other, and the parts that a preset plugs in."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from kinmask.arrays import RGB, Array, Arrays
+from kinmask.masks import RLE
+from kinmask.photo import Photo
+from kinmask.regions.bitsets import distinct
+from kinmask.regions.bplr import LocalRegions
+from kinmask.regions.graph import RegionGraph
+from kinmask.regions.hierarchy import Hierarchy
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scene:
+    """All that is computed once per photo, at its working size."""
+
+    rgb: RGB
+    contours: Array  # (H, W) or oriented (8, H, W)
+    hierarchy: Hierarchy
+    arrays: Arrays = field(default_factory=dict)  # the preset's own, such as (n, F) features
+
+    @property
+    def graph(self) -> RegionGraph:
+        return self.hierarchy.graph
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Pool:
+    """N masks in no order, as packed sets of the scene's superpixels."""
+
+    bits: Array  # (N, words)
+    sources: Array  # (N,) str
+    priors: Array  # (N,) the shape prior behind each mask, or -1
+
+    def __len__(self) -> int:
+        return len(self.bits)
+
+    @classmethod
+    def of(cls, bits: Array, source: str, priors: Array | None = None) -> "Pool":
+        priors = np.full(len(bits), -1) if priors is None else priors
+        return cls(bits=bits, sources=np.full(len(bits), source), priors=priors)
+
+    @classmethod
+    def join(cls, pools: Sequence["Pool"]) -> "Pool":
+        """The first copy of each mask that isn't empty."""
+        bits = np.concatenate([each.bits for each in pools])
+        kept = distinct(bits)
+        return cls(
+            bits=bits[kept],
+            sources=np.concatenate([each.sources for each in pools])[kept],
+            priors=np.concatenate([each.priors for each in pools])[kept],
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Ranking:
+    order: Array  # indices into the pool, best first
+    scores: Array  # aligned with `order`, falling from at most 1 to at least 0
+    predicted_iou: Array | None = None  # aligned with `order`
+
+
+@dataclass(frozen=True, kw_only=True)
+class Descriptor:
+    """Describes local regions by (N, length) float32 rows that are compared by L2 distance."""
+
+    name: str  # a bank records it, and serves only methods whose descriptor has that name
+    describe: Callable[[Scene, LocalRegions], Array]
+    dimensions: int = 32  # principal components that a bank keeps
+
+
+# From (K, n) weights of the foreground and background seeds, as numbers of pixels: the (K, n) cost
+# in [0, 1] of making one pixel of each superpixel foreground.
+Appearance = Callable[[Scene, Array, Array], Array]
+
+Source = Callable[[Scene], Pool]
+
+# Chooses at most so many masks of the pool.
+Ranker = Callable[[Scene, Pool, int], Ranking]
+
+# From the ranked masks, (N, words): full-size masks for some of them, by their place.
+Refiner = Callable[[Photo, Scene, Array], Mapping[int, RLE]]

@@ -17,7 +17,7 @@ from kinmask.errors import KinmaskError
 
 MAX_PIXELS = 256_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF", "AVIF")
-_BAND_PIXELS = 1 << 20
+_BAND_PIXELS = 1 << 18
 _Tag = ExifTags.Base
 _PLANE_TAGS = (
     *(_Tag.ImageWidth, _Tag.ImageLength, _Tag.Orientation, _Tag.Compression, _Tag.Predictor),

@@ -94,6 +94,11 @@ def test_a_folder_of_masks(tmp_path, truth, part):
     assert "2.png: the mask is 200 x 9" in problem
 
 
+def test_the_mask_folder_of_one_group(truth):
+    evaluation = evaluate(truth / "masks/cat", truth, only_predicted=True)
+    assert jaccards(evaluation) == {"cat/1": 1, "cat/2": 1}
+
+
 @pytest.fixture
 def voc(tmp_path):
     save(tmp_path / "voc/JPEGImages/2007_000032.jpg", COLUMNS)

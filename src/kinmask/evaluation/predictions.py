@@ -103,7 +103,7 @@ def _from_pictures(folder: Path, samples: Sequence[Sample]) -> list[Prediction]:
         is_in_pool &= (path.parent / "0.png").exists()
         files[str(name.parent) if is_in_pool else photo_name(str(name))].append(path)
     return [
-        Prediction(name, group_of(name), partial(_read_pictures, paths))
+        Prediction(name, group_of(name) or folder.name, partial(_read_pictures, paths))
         for name, paths in files.items()
     ]
 

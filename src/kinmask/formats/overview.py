@@ -129,7 +129,7 @@ def _tile(result: PhotoResult, box: _Box) -> Image.Image:
     size = [max(1, round(side * scale)) for side in (result.width, result.height)]
     if box.width - size[0] <= 2 and box.height - size[1] <= 2:  # only rounding
         size = [box.width, box.height]
-    small = Image.fromarray(result.photo().reduced(max(size)))
+    small = Image.fromarray(result.photo().reduced(math.isqrt(size[0] * size[1]) + 2))
     rgb = np.asarray(small.resize((size[0], size[1]), Image.Resampling.BICUBIC))
     picture = Image.fromarray(overlay(rgb, _distinct(result.instances, (size[1], size[0]))))
     return ImageOps.pad(picture, (box.width, box.height), color=_CARD)

@@ -85,8 +85,7 @@ def _formats_for(start: bytes) -> tuple[str, ...]:
     import pi_heif
 
     pi_heif.register_heif_opener()
-    # The generic brands can hold either codec; the specific ones settle it.
-    return ("AVIF",) if start[8:11] == b"avi" else ("HEIF", "AVIF")
+    return "AVIF", "HEIF"  # in this order: pi-heif opens some AVIF files, but can't decode them
 
 
 def orientation(image: Image.Image) -> int:

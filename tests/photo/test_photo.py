@@ -19,6 +19,8 @@ GREY = cv2.cvtColor(CLEAN, cv2.COLOR_RGB2GRAY)
 ALPHA = np.zeros(GREY.shape, np.uint8)
 ALPHA[20:70, 30:100] = 255
 SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+# Four flat colours, stored on their side. It is a file because no HEIC encoder is installed.
+HEIC = Path(__file__).with_name("quadrants-turned.heic").read_bytes()
 # How a camera stores an upright scene under each EXIF orientation.
 STORED = {
     1: lambda a: a,
@@ -87,10 +89,26 @@ def test_turned_tiffs_of_each_mode(tmp_path, mode, orientation, compression):
     assert_pixels(tmp_path / "a.tif", GREY)
 
 
-def test_heic_is_turned_once():
+@pytest.mark.parametrize("brand", [b"heic", b"mif1"])
+def test_heic_is_turned_once(tmp_path, brand):
+    (tmp_path / "a.jpg").write_bytes(HEIC[:8] + brand + HEIC[12:])
     quadrants = np.array([[(200, 40, 40), (40, 200, 40)], [(40, 40, 200), (220, 220, 220)]])
     upright = quadrants.repeat(32, axis=0).repeat(48, axis=1)
-    assert_pixels(Path(__file__).with_name("quadrants-turned.heic"), upright, 3)
+    assert_pixels(tmp_path / "a.jpg", upright, 3)
+
+
+def test_avif_with_the_generic_brand(tmp_path):
+    Image.fromarray(CLEAN).save(file := io.BytesIO(), "AVIF", **FAITHFUL["AVIF"])
+    (tmp_path / "a.heic").write_bytes(file.getvalue().replace(b"ftypavif", b"ftypmif1"))
+    assert_pixels(tmp_path / "a.heic", CLEAN, 1)
+
+
+def test_twelve_bit_grey_with_alpha(tmp_path):
+    rows = np.dstack([GREY.astype(int) << 4, np.full(GREY.shape, 65535)]).astype(">u2")
+    pixels = chunk(b"IDAT", zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows)))
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", *GREY.shape[::-1], 16, 4, 0, 0, 0))
+    (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + pixels + chunk(b"IEND", b""))
+    assert_pixels(tmp_path / "a.png", GREY)
 
 
 def test_png_exif_after_the_pixels(tmp_path):
@@ -213,7 +231,7 @@ def test_truncated_files_are_named(tmp_path, capfd, format, share):
     if format == "PNG16":
         path.write_bytes(cv2.imencode(".png", CLEAN.astype(np.uint16) * 257)[1])
     elif format == "HEIC":
-        path.write_bytes(Path(__file__).with_name("quadrants-turned.heic").read_bytes())
+        path.write_bytes(HEIC)
     else:
         Image.fromarray(CLEAN).save(path, format)
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])

@@ -1,1 +1,55 @@
 """Photos in, object masks out, on an ordinary CPU, with no class labels."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kinmask.api import (
+        AutomaticMaskGenerator,
+        Cosegmentation,
+        Partner,
+        Partners,
+        Segmentation,
+        cosegment,
+        propose,
+        rank_partners,
+        segment,
+    )
+    from kinmask.errors import KinmaskError
+    from kinmask.masks import RLE
+    from kinmask.proposals import Proposals
+
+__version__ = "0.1.0"
+__all__ = [
+    "RLE",
+    "AutomaticMaskGenerator",
+    "Cosegmentation",
+    "KinmaskError",
+    "Partner",
+    "Partners",
+    "Proposals",
+    "Segmentation",
+    "cosegment",
+    "propose",
+    "rank_partners",
+    "segment",
+]
+
+_HOMES = {"KinmaskError": "errors", "RLE": "masks", "Proposals": "proposals"}
+_SUBPACKAGES = (
+    *("coseg", "cut", "evaluation", "features", "formats", "masks"),
+    *("photo", "presets", "proposals", "regions", "runs"),
+)
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `import kinmask` loads neither NumPy nor Numba."""
+    if name in _SUBPACKAGES:
+        return importlib.import_module(f"kinmask.{name}")
+    if name in __all__:
+        return getattr(importlib.import_module(f"kinmask.{_HOMES.get(name, 'api')}"), name)
+    raise AttributeError(f"module 'kinmask' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__, *_SUBPACKAGES})

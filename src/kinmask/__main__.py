@@ -1,0 +1,5 @@
+"""`python -m kinmask`."""
+
+from kinmask.cli import main
+
+main()

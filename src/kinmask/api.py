@@ -1,0 +1,260 @@
+"""The Python calls. They run the same tasks as the commands, and give the same masks."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from PIL import Image
+
+from kinmask.arrays import Array
+from kinmask.formats.mask_files import OnProblem, raise_problem
+from kinmask.formats.results import DEFAULT_CATEGORY, Instance
+from kinmask.masks import RLE
+from kinmask.photo import Photo, PhotoLike, load_photo
+from kinmask.presets import (
+    DEFAULT_PARTNERS,
+    DEFAULT_PRESET,
+    DEFAULT_TOP,
+    Preset,
+    Saliency,
+    Settings,
+)
+from kinmask.results import Cosegmentation, Segmentation
+from kinmask.runs import inputs
+from kinmask.runs.inputs import Input, Label
+from kinmask.runs.job import Job
+from kinmask.runs.partners import Partner, Partners, find_partners
+from kinmask.runs.pipeline import compute
+from kinmask.runs.store import Store
+from kinmask.runs.stored import Entry, Run
+from kinmask.runs.tasks import propose_photo, segment_photo
+from kinmask.runs.workers import Progress, RunOptions, no_progress, single_threaded_libraries
+
+if TYPE_CHECKING:
+    from kinmask.coseg.parts import Engine
+    from kinmask.proposals import Proposals
+
+__all__ = [
+    "AutomaticMaskGenerator",
+    "Cosegmentation",
+    "Partner",
+    "Partners",
+    "Segmentation",
+    "cosegment",
+    "propose",
+    "rank_partners",
+    "segment",
+]
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Photos: TypeAlias = PathLike | Iterable[PhotoLike]
+Labels: TypeAlias = PathLike | Mapping[Any, PathLike | Array | Image.Image | RLE]
+
+
+def cosegment(
+    photos: Photos,
+    *,
+    labels: Labels | None = None,
+    one_group: bool = False,
+    keep_all: bool = False,
+    instances: bool = False,
+    preset: Preset = DEFAULT_PRESET,
+    ranker: PathLike | None = None,
+    bank: PathLike | None = None,
+    backbone: PathLike | None = None,
+    saliency: Saliency | None = None,
+    engine: Engine | None = None,
+    out: PathLike | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = no_progress,
+    on_problem: OnProblem = raise_problem,
+) -> Cosegmentation:
+    """Find the object that the photos have in common.
+
+    `photos` is a list of paths, PIL images or RGB arrays, which is one group; or a folder, whose
+    subfolders are the groups unless `one_group` is set. `labels` gives masks that are kept exactly
+    and steer the rest: a folder of them, or a mapping from a photo's index, name or path to a mask.
+    `keep_all` takes no photo for a stranger, and `instances` splits each mask into objects.
+
+    Features go to disk, so memory stays bounded: to a temporary folder, or to `out`, which then
+    gets all that `kinmask coseg` writes and lets the call resume. A bad file raises `KinmaskError`;
+    with `on_problem=print` it is reported and left out instead.
+    """
+    settings = Settings(
+        preset=preset, ranker=ranker, bank=bank, backbone=backbone, saliency=saliency, engine=engine
+    )
+    job = Job(kind="coseg", settings=settings, keep_all=keep_all, instances=instances)
+    options = RunOptions(jobs=jobs, scheduler=scheduler, progress=progress, on_problem=on_problem)
+    if scheduler is not None and out is None:
+        raise ValueError("a scheduler needs `out`, a folder that its workers can see")
+    folder = None if out is None else Path(out)
+    found = _inputs(photos, folder, on_problem)
+    if isinstance(photos, str | os.PathLike):
+        found = inputs.grouped(found, Path(photos), one_group=one_group)
+    if labels is not None:
+        found = _with_labels(found, labels, on_problem)
+    if folder is None:
+        with _temporary_store() as store:
+            return _collect(compute(job, found, store, options).run, found)
+    from kinmask.runs.publish import Exports, run_to_folder
+
+    return _collect(run_to_folder(job, found, folder, options, Exports())[0].run, found)
+
+
+def segment(
+    photo: PhotoLike,
+    *,
+    preset: Preset = DEFAULT_PRESET,
+    backbone: PathLike | None = None,
+    saliency: Saliency | None = None,
+) -> Segmentation:
+    """Find the main object of one photo: a path, a PIL image or an (H, W, 3) RGB array."""
+    job = Job(
+        kind="segment", settings=Settings(preset=preset, backbone=backbone, saliency=saliency)
+    )
+    loaded = load_photo(photo)
+    with single_threaded_libraries():
+        masks = segment_photo(job, loaded)
+    return Segmentation(
+        name=loaded.name,
+        path=inputs.absolute(loaded.path) if loaded.path else Path(loaded.name),
+        height=loaded.height,
+        width=loaded.width,
+        group=DEFAULT_CATEGORY,
+        instances=[Instance(mask, DEFAULT_CATEGORY, score) for mask, score in masks.instances],
+        pixels=None if loaded.path else loaded,
+    )
+
+
+def propose(
+    photo: PhotoLike,
+    *,
+    top: int = DEFAULT_TOP,
+    objects: bool = False,
+    preset: Preset = DEFAULT_PRESET,
+    bank: PathLike | None = None,
+    backbone: PathLike | None = None,
+) -> Proposals:
+    """Up to `top` ranked masks for all objects in one photo.
+
+    With `objects`, only the few confident ones that don't overlap.
+    """
+    settings = Settings(preset=preset, bank=bank, backbone=backbone)
+    job = Job(kind="propose", settings=settings, top=top, objects=objects)
+    with single_threaded_libraries():
+        return propose_photo(job, load_photo(photo))
+
+
+def rank_partners(
+    photo: PhotoLike,
+    pool: Photos,
+    *,
+    top: int = DEFAULT_PARTNERS,
+    preset: Preset = DEFAULT_PRESET,
+    ranker: PathLike | None = None,
+    backbone: PathLike | None = None,
+    saliency: Saliency | None = None,
+    jobs: int | None = None,
+    progress: Progress = no_progress,
+    on_problem: OnProblem = raise_problem,
+) -> Partners:
+    """The `top` photos of `pool` (a list or a folder) that would help `photo` most, and why.
+
+    The photo itself, its copies and its near-identical frames are never among them.
+    """
+    settings = Settings(preset=preset, ranker=ranker, backbone=backbone, saliency=saliency)
+    options = RunOptions(jobs=jobs, progress=progress, on_problem=on_problem)
+    (query,) = inputs.listed([photo])
+    found = _inputs(pool, None, on_problem)
+    with _temporary_store() as store:
+        return find_partners(query, found, settings, store, options, top=top)
+
+
+class AutomaticMaskGenerator:
+    """Proposals as the records of Segment Anything's class of this name.
+
+    `output_mode` is "binary_mask", "uncompressed_rle" or "coco_rle"; the first takes H x W bytes
+    for each mask. The other arguments are those of `propose`.
+    """
+
+    def __init__(
+        self,
+        *,
+        output_mode: str = "binary_mask",
+        top: int = DEFAULT_TOP,
+        objects: bool = False,
+        preset: Preset = DEFAULT_PRESET,
+        bank: PathLike | None = None,
+        backbone: PathLike | None = None,
+    ) -> None:
+        from kinmask.proposals.sam import OUTPUT_MODES
+
+        if output_mode not in OUTPUT_MODES:
+            raise ValueError(f"output_mode must be one of {OUTPUT_MODES}, got {output_mode!r}")
+        self.output_mode = output_mode
+        self._propose = partial(
+            propose, top=top, objects=objects, preset=preset, bank=bank, backbone=backbone
+        )
+
+    def generate(self, image: PhotoLike) -> list[dict[str, Any]]:
+        """One record for each mask, best first."""
+        from kinmask.proposals.sam import sam_records
+
+        return sam_records(self._propose(image), output_mode=self.output_mode)
+
+
+def _inputs(photos: Photos, out: Path | None, on_problem: OnProblem) -> list[Input]:
+    if isinstance(photos, str | os.PathLike):
+        return inputs.find_inputs([Path(photos)], out=out, on_problem=on_problem)
+    if isinstance(photos, Image.Image | Photo) or getattr(photos, "ndim", 4) in (2, 3):
+        raise ValueError("expected several photos or a folder, got one photo; see `segment`")
+    return inputs.listed(photos)
+
+
+def _with_labels(found: Sequence[Input], labels: Labels, on_problem: OnProblem) -> list[Input]:
+    if isinstance(labels, str | os.PathLike):
+        return inputs.labelled_from_folder(found, Path(labels), on_problem)
+    names: dict[object, str] = {
+        key: each.name for at, each in enumerate(found) for key in (at, each.name, each.source)
+    }
+    masks: dict[str, Label] = {}
+    for key, mask in labels.items():
+        name = names.get(key)
+        if name is None and isinstance(key, str | os.PathLike):
+            name = names.get(inputs.absolute(key))
+        if name is None:
+            raise ValueError(f"the label {key!r} is not the index, name or path of a photo")
+        if isinstance(mask, str | os.PathLike):
+            masks[name] = inputs.absolute(mask)
+        else:
+            masks[name] = mask if isinstance(mask, RLE) else np.asarray(mask)
+    return inputs.labelled(found, masks)
+
+
+@contextmanager
+def _temporary_store() -> Iterator[Store]:
+    with tempfile.TemporaryDirectory(prefix="kinmask-") as folder:
+        yield Store.at(folder)
+
+
+def _collect(run: Run, found: Sequence[Input]) -> Cosegmentation:
+    in_memory = {each.name: each.source for each in found if isinstance(each.source, Photo)}
+
+    def segmentation(entry: Entry) -> Segmentation:
+        result, (instances, partners) = run.result(entry), run.computed(entry)
+        return Segmentation(
+            **vars(result),
+            weights=list(partners.values()),
+            withheld=instances if result.stranger else (),
+            pixels=in_memory.get(entry.name),
+        )
+
+    return Cosegmentation([segmentation(entry) for entry in run.entries], run.alone)

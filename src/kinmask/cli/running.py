@@ -1,0 +1,92 @@
+"""Running a job from the command line, and its closing summary."""
+
+import shlex
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.filesize import decimal
+
+from kinmask.cli.terminal import Terminal, counted
+from kinmask.formats.export import FOLDERS
+from kinmask.formats.names import some_of
+from kinmask.formats.overview import OVERVIEW_NAME
+from kinmask.runs.inputs import Input
+from kinmask.runs.job import Job
+from kinmask.runs.pipeline import Report
+from kinmask.runs.publish import ANNOTATIONS, Exports, run_to_folder
+from kinmask.runs.store import Store
+from kinmask.runs.workers import RunOptions
+
+_MOST_NAMED = 50
+
+
+def run_options(terminal: Terminal, jobs: int | None, scheduler: str | None = None) -> RunOptions:
+    return RunOptions(
+        jobs=jobs, scheduler=scheduler, progress=terminal.progress, on_problem=terminal.problem
+    )
+
+
+def run_job(
+    terminal: Terminal,
+    job: Job,
+    inputs: Sequence[Input],
+    out: Path,
+    options: RunOptions,
+    exports: Exports,
+) -> None:
+    if job.kind == "coseg":
+        _print_groups(terminal, inputs)
+    start = time.monotonic()
+    report, notes = run_to_folder(job, inputs, out, options, exports)
+    verb = "Proposed masks for" if job.kind == "propose" else "Segmented"
+    reused = f" ({report.reused:,} from stored work)" if report.reused else ""
+    photos = counted(len(report.run.entries), "photo")
+    terminal.say(f"{verb} {photos}{reused} in {time.monotonic() - start:.1f} s.", "bold")
+    for line in (*_findings(report), *notes):
+        terminal.say(line)
+    if terminal.problems:
+        terminal.say(f"Failed: {counted(terminal.problems, 'file')}, named on stderr.", "red")
+    folders = [] if job.kind == "propose" else ["masks"]
+    folders += [FOLDERS[name] for name in exports.formats] + ["explain"] * exports.explain
+    names = [OVERVIEW_NAME, ANNOTATIONS, *(f"{name}/" for name in dict.fromkeys(folders))]
+    terminal.say(f"Results in {out}: {', '.join(names)}")
+    print_stored_size(terminal, out)
+
+
+def print_stored_size(terminal: Terminal, out: Path) -> None:
+    size = decimal(Store.at(out).size())
+    terminal.say(
+        f"Stored work takes {size}; clear it with `kinmask clear {shlex.quote(str(out))}`."
+    )
+
+
+def _print_groups(terminal: Terminal, inputs: Sequence[Input]) -> None:
+    sizes = Counter(each.group for each in inputs)
+    labels = Counter(each.group for each in inputs if each.label is not None)
+    terminal.say(f"{counted(len(inputs), 'photo')} in {counted(len(sizes), 'group')}:", "bold")
+    for group, size in sorted(sizes.items()):
+        labelled = f", {labels[group]:,} labelled" if labels[group] else ""
+        terminal.say(f"  {group}: {counted(size, 'photo')}{labelled}")
+
+
+def _findings(report: Report) -> list[str]:
+    run, lines = report.run, []
+    by_reason = defaultdict(list)
+    for group, reason in sorted(run.alone.items()):
+        by_reason[reason].append(group)
+    for reason, groups in by_reason.items():
+        lines.append(f"Segmented alone ({reason}): {some_of(groups, _MOST_NAMED)}")
+    corrected = run.corrections.digests()
+    strangers = [e.name for e in run.entries if e.stranger and e.digest not in corrected]
+    if strangers:
+        lines.append(
+            f"Left empty, as strangers to their group: {some_of(strangers, _MOST_NAMED)}. "
+            "--keep-all gives them masks."
+        )
+    if report.empty:
+        lines.append(f"No object found in: {some_of(report.empty, _MOST_NAMED)}")
+    if kept := sum(entry.digest in corrected for entry in run.entries):
+        lines.append(f"Your corrections of {counted(kept, 'photo')} are kept.")
+    return lines

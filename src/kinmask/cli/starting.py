@@ -1,0 +1,87 @@
+"""The first commands on a new machine: `demo` and `warmup`."""
+
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kinmask.cli.options import Jobs, Out, PresetOptions
+
+if TYPE_CHECKING:
+    from kinmask.cli.terminal import Terminal
+
+# Photos that scikit-image's wheel holds, by the names that they get in the demo.
+DEMO_PHOTOS = {
+    "motorcycle/left.png": "motorcycle_left.png",
+    "motorcycle/right.png": "motorcycle_right.png",
+    "astronaut/astronaut.png": "astronaut.png",
+    "cat/chelsea.png": "chelsea.png",
+    "cup/coffee.png": "coffee.png",
+}
+_DEMO_TOP = 20
+
+
+def sample_photo(name: str) -> Path:
+    package = find_spec("skimage")  # importing it would be slow
+    assert package is not None and package.origin is not None
+    return Path(package.origin).parent / "data" / name
+
+
+def demo(
+    terminal: "Terminal",
+    *,
+    out: Out = Path("kinmask-demo"),
+    settings: PresetOptions,
+    jobs: Jobs = None,
+) -> None:
+    """Run `coseg` and `propose` on sample photos."""
+    from kinmask.cli.running import run_job, run_options
+    from kinmask.runs.inputs import find_inputs, grouped
+    from kinmask.runs.job import Job
+    from kinmask.runs.outputs import open_outputs
+    from kinmask.runs.publish import Exports
+    from kinmask.runs.store import Store
+
+    photos = out / "photos"
+    with open_outputs(Store.at(out), "demo photos", terminal.problem) as outputs:
+        for name, source in DEMO_PHOTOS.items():
+            outputs.write(f"{photos.name}/{name}", sample_photo(source).read_bytes())
+    inputs = find_inputs([photos], out=None, on_problem=terminal.problem)
+    options = run_options(terminal, jobs)
+    terminal.announce_compiling()
+
+    terminal.say(f"$ kinmask coseg {photos} -o {out} --format cutout", "cyan")
+    job, groups = Job(kind="coseg", settings=settings), grouped(inputs, photos, one_group=False)
+    run_job(terminal, job, groups, out, options, Exports(formats=["cutout"]))
+
+    pool = out / "proposals"
+    terminal.say()
+    terminal.say(f"$ kinmask propose {photos} -o {pool} --top {_DEMO_TOP} --explain", "cyan")
+    job = Job(kind="propose", settings=settings, top=_DEMO_TOP)
+    run_job(terminal, job, inputs, pool, options, Exports(explain=True))
+
+
+def warmup(terminal: "Terminal", *, settings: PresetOptions) -> None:
+    """Compile and fetch all that a preset needs.
+
+    Later commands then start at once and need no network. Use it when you build a container.
+    """
+    from PIL import Image
+
+    from kinmask.cli.running import run_options
+    from kinmask.runs.inputs import listed
+    from kinmask.runs.job import Job
+    from kinmask.runs.publish import Exports, run_to_folder
+
+    terminal.announce_compiling()
+    with tempfile.TemporaryDirectory(prefix="kinmask-") as name:
+        folder = Path(name)
+        with Image.open(sample_photo("motorcycle_left.png")) as photo:
+            # Large enough to be refined at full size, and unlike enough to be partners.
+            photo.resize((1500, 1000)).save(folder / "large.jpg")
+            photo.transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(folder / "mirrored.jpg")
+        inputs = listed(sorted(folder.iterdir()))
+        job = Job(kind="coseg", settings=settings, keep_all=True, instances=True)
+        options = run_options(terminal, jobs=None)
+        run_to_folder(job, inputs, folder / "out", options, Exports(formats=["cutout", "yolo"]))
+    terminal.say(f"The {settings.preset} preset is ready.")

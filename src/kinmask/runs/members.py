@@ -1,0 +1,104 @@
+"""A photo as a run knows it: by its content, whatever its name."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from kinmask.errors import KinmaskError
+from kinmask.files import file_digest
+from kinmask.formats.mask_files import read_mask
+from kinmask.masks import RLE
+from kinmask.photo import Photo, load_photo
+from kinmask.runs.inputs import Input, Label, Source
+from kinmask.runs.store import arrays_digest, make_key
+from kinmask.runs.workers import PhotoError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Member:
+    source: Source
+    digest: str  # SHA-256 of the file, or of the pixels in memory
+    stamp: tuple[int, int]  # the file's size and modification time when it was hashed
+    height: int
+    width: int
+    label: RLE | None = None
+    key: str  # stands for the content and the label
+
+    @contextmanager
+    def opened(self) -> Iterator[Photo]:
+        """The photo, for a block whose outcome is stored under its digest only if this returns."""
+        with _blamed_on(self.source):
+            yield load_photo(self.source)
+            if stamp_of(self.source) != self.stamp:
+                raise KinmaskError(f"{self.source}: changed during the run; run it again")
+
+
+def identify(photo: Input) -> tuple[Member, KinmaskError | None]:
+    """Read the header, hash the content and read the label. The error is that of a bad label."""
+    with _blamed_on(photo.source):
+        header = load_photo(photo.source)
+        stamp = stamp_of(photo.source)
+        digest = _digest(photo.source)
+    label, problem = None, None
+    if photo.label is not None:
+        try:
+            label = _read_label(photo.label, photo.name, header)
+        except KinmaskError as error:
+            problem = error
+    member = Member(
+        source=photo.source,
+        digest=digest,
+        stamp=stamp,
+        height=header.height,
+        width=header.width,
+        label=label,
+        key=digest if label is None else make_key(digest, label.to_coco()),
+    )
+    return member, problem
+
+
+def stamp_of(source: Source) -> tuple[int, int]:
+    if isinstance(source, Photo):
+        return 0, 0
+    status = source.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def _digest(source: Source) -> str:
+    if isinstance(source, Path):
+        return file_digest(source)
+    alpha = {} if source.alpha is None else {"alpha": source.alpha}
+    return arrays_digest({"rgb": source.rgb, **alpha})
+
+
+def _read_label(label: Label, name: str, photo: Photo) -> RLE:
+    if isinstance(label, Path):
+        return RLE.from_dense(read_mask(label, (photo.height, photo.width)))
+    mask = label if isinstance(label, RLE) else RLE.from_dense(label)
+    if mask.shape != (photo.height, photo.width):
+        raise ValueError(
+            f"the label of {name} must be {(photo.height, photo.width)}, got {mask.shape}"
+        )
+    return mask
+
+
+@contextmanager
+def _blamed_on(source: Source) -> Iterator[None]:
+    """Tell this photo's faults, which spare the others, from those that end the run.
+
+    Every `KinmaskError` starts with the file that it is about.
+    """
+    name = source.name if isinstance(source, Photo) else source
+    try:
+        yield
+    except KinmaskError as error:
+        if str(error).startswith(f"{name}:"):
+            raise PhotoError(str(error)) from error
+        raise
+    except OSError as error:
+        if error.filename == str(source):
+            raise PhotoError(f"{name}: {error.strerror}") from error
+        raise
+    except MemoryError as error:
+        raise PhotoError(f"{name}: not enough memory; try fewer jobs") from error

@@ -1,0 +1,226 @@
+"""Running a job over many photos: what is handed to the workers, and in which order."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeVar
+
+from kinmask import __version__
+from kinmask.errors import KinmaskError
+from kinmask.formats.mask_files import OnProblem
+from kinmask.masks import RLE, union
+from kinmask.runs import records
+from kinmask.runs.inputs import Input
+from kinmask.runs.job import Job
+from kinmask.runs.members import Member, identify
+from kinmask.runs.store import Store
+from kinmask.runs.stored import Entry, Run
+from kinmask.runs.tasks import Done, Problem, Tasks
+from kinmask.runs.workers import PhotoError, RunOptions, Workers
+
+Outcome = TypeVar("Outcome")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """A run, and what is only of interest right after it."""
+
+    run: Run
+    reused: int  # photos whose result was already stored
+    empty: Sequence[str]  # names of the photos in which nothing was found, strangers apart
+
+
+@dataclass
+class Batch:
+    """The photos of a run that have not failed so far."""
+
+    tasks: Tasks
+    workers: Workers
+    on_problem: OnProblem
+    photos: list[tuple[Input, Member]] = field(default_factory=list)
+
+    def identify(self, inputs: Sequence[Input]) -> None:
+        outcomes = self.workers.map("Reading", identify, inputs)
+        for photo, outcome in zip(inputs, outcomes, strict=True):
+            if isinstance(outcome, PhotoError):
+                self.on_problem(outcome)
+            else:
+                member, problem = outcome
+                self.photos.append((photo, member))
+                if problem:
+                    self.on_problem(problem)
+
+    def each_member(self, stage: str, task: Callable[[Member], Outcome]) -> dict[str, Outcome]:
+        """Run the task once for identical files, and drop the photos on which it fails."""
+        members = {member.key: member for _, member in self.photos}
+        outcomes = dict(
+            zip(members, self.workers.map(stage, task, [*members.values()]), strict=True)
+        )
+        self.drop_failed(outcomes[member.key] for _, member in self.photos)
+        return {key: each for key, each in outcomes.items() if not isinstance(each, PhotoError)}
+
+    def drop_failed(self, outcomes: Iterable[object]) -> None:
+        """`outcomes` has one for each photo."""
+        kept = []
+        for (photo, member), outcome in zip(self.photos, outcomes, strict=True):
+            if not isinstance(outcome, PhotoError):
+                kept.append((photo, member))
+            elif isinstance(photo.source, Path) and not str(outcome).startswith(f"{photo.source}:"):
+                self.on_problem(PhotoError(f"{photo.source}: failed along with {outcome}"))
+            else:
+                self.on_problem(outcome)
+        self.photos = kept
+
+
+@contextmanager
+def open_batch(
+    job: Job, inputs: Sequence[Input], store: Store, options: RunOptions
+) -> Iterator[Batch]:
+    """Lock the store, start the workers and identify the photos."""
+    tasks = Tasks.prepare(job, store)
+    with store.lock(), options.start(store.root) as workers:
+        _check_version(store)
+        store.tidy()
+        batch = Batch(tasks, workers, options.on_problem)
+        try:
+            batch.identify(inputs)
+            yield batch
+        finally:
+            records.forget_loaded()
+
+
+def compute(job: Job, inputs: Sequence[Input], store: Store, options: RunOptions) -> Report:
+    """Put each photo's result in the store. The returned run is not yet saved."""
+    alone: dict[str, str] = {}
+    strangers: set[tuple[str, str]] = set()
+    with open_batch(job, inputs, store, options) as batch:
+        if job.kind == "coseg":
+            done, strangers, alone = _cosegment(batch)
+        else:
+            by_key = (
+                batch.each_member("Segmenting", batch.tasks.segment)
+                if job.kind == "segment"
+                else batch.each_member("Proposing", batch.tasks.propose)
+            )
+            done = [by_key[member.key] for _, member in batch.photos]
+    entries = [
+        _entry(photo, member, each, stranger=(photo.group, member.key) in strangers)
+        for (photo, member), each in zip(batch.photos, done, strict=True)
+    ]
+    info = {
+        "description": f"kinmask {job.kind}",
+        "version": __version__,
+        "settings": {"preset": job.settings.preset, **job.options},
+        "learned": job.learned(),
+    }
+    return Report(
+        run=Run(store=store, job=job, info=info, entries=entries, alone=alone),
+        reused=sum(each.reused for each in done),
+        empty=[
+            e.name for e, each in zip(entries, done, strict=True) if not (each.found or e.stranger)
+        ],
+    )
+
+
+def run_group_again(run: Run, group: str, labels: Mapping[str, RLE], options: RunOptions) -> Report:
+    """Cosegment one group with more labels, given by photo name. The new run is not yet saved.
+
+    The photos of `labels` keep their entries: those masks live on as corrections.
+    """
+    if run.job.kind != "coseg":
+        raise ValueError(f"only a coseg run has groups to run again, got {run.job.kind}")
+    inputs = [
+        Input(
+            name=entry.name,
+            source=entry.path,
+            group=group,
+            split=entry.split,
+            label=labels.get(entry.name, _stored_label(run, entry)),
+        )
+        for entry in run.entries
+        if entry.group == group
+    ]
+    report = compute(run.job, inputs, run.store, options)
+    fresh = {entry.name: entry for entry in report.run.entries if entry.name not in labels}
+    alone = {name: why for name, why in run.alone.items() if name != group} | {**report.run.alone}
+    entries = [fresh.get(entry.name, entry) for entry in run.entries]
+    return replace(report, run=replace(run, entries=entries, alone=alone))
+
+
+def _stored_label(run: Run, entry: Entry) -> RLE | None:
+    if not entry.labelled:
+        return None
+    return union([each.mask for each in run.computed(entry)[0]], (entry.height, entry.width))
+
+
+def _cosegment(batch: Batch) -> tuple[list[Done], set[tuple[str, str]], dict[str, str]]:
+    """Each photo's outcome, the strangers as (group, member's key), and why groups were alone."""
+    batch.each_member("Describing", batch.tasks.describe)
+    groups: dict[str, dict[str, Member]] = defaultdict(dict)
+    problems: dict[tuple[str, str], Problem] = {}
+    for photo, member in batch.photos:
+        if member.label is not None and not member.label.area:  # "no object here": no partner
+            problems[photo.group, member.key] = Problem(member=member)
+        else:
+            groups[photo.group][member.key] = member
+    plans = batch.workers.map(
+        "Finding partners", batch.tasks.plan, [[*members.values()] for members in groups.values()]
+    )
+    strangers, alone = set(), {}
+    for (group, members), plan in zip(groups.items(), plans, strict=True):
+        if isinstance(plan, PhotoError):
+            raise plan
+        if plan.alone_because:
+            alone[group] = plan.alone_because
+        strangers |= {(group, key) for key in plan.strangers if members[key].label is None}
+        for key in _neighbours_together(plan.candidates):
+            problems[group, key] = Problem(
+                member=members[key],
+                candidates=[members[candidate] for candidate in plan.candidates[key]],
+                context=plan.context if plan.candidates[key] else None,
+                split_instances=batch.tasks.job.instances and (group, key) not in strangers,
+            )
+    solved = batch.workers.map("Segmenting", batch.tasks.solve, [*problems.values()])
+    by_place = dict(zip(problems, solved, strict=True))
+    outcomes = [by_place[photo.group, member.key] for photo, member in batch.photos]
+    batch.drop_failed(outcomes)
+    return [each for each in outcomes if isinstance(each, Done)], strangers, alone
+
+
+def _neighbours_together(candidates: Mapping[str, Sequence[str]]) -> list[str]:
+    """Depth first, so that a photo's candidates were mostly loaded for the photo before it."""
+    order: dict[str, None] = {}
+    stack = list(candidates)
+    while stack:
+        if (key := stack.pop()) not in order:
+            order[key] = None
+            stack.extend(candidates[key])
+    return list(order)
+
+
+def _entry(photo: Input, member: Member, done: Done, *, stranger: bool) -> Entry:
+    return Entry(
+        name=photo.name,
+        path=photo.source if isinstance(photo.source, Path) else Path(photo.name),
+        digest=member.digest,
+        stamp=member.stamp,
+        height=member.height,
+        width=member.width,
+        group=photo.group,
+        split=photo.split,
+        result=done.key,
+        stranger=stranger,
+        labelled=member.label is not None,
+    )
+
+
+def _check_version(store: Store) -> None:
+    """A missing or damaged list of photos is replaced, but a newer kinmask's is left alone."""
+    try:
+        Run.open(store.out)
+    except records.NewerFormatError:
+        raise
+    except KinmaskError:
+        pass

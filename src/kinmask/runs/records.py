@@ -1,0 +1,180 @@
+"""The files that hold one photo's features, masks and proposals, and one group's plan."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from kinmask.arrays import Array, Arrays
+from kinmask.coseg.parts import Description, Summary
+from kinmask.errors import KinmaskError
+from kinmask.files import ArrayFormat, atomic_write
+from kinmask.masks import RLE
+from kinmask.runs.store import arrays_digest
+
+if TYPE_CHECKING:
+    from kinmask.proposals import Proposals
+
+Stored = TypeVar("Stored")
+
+SUMMARY = ArrayFormat("photo summary", 1)
+FEATURES = ArrayFormat("photo features", 1)
+PLAN = ArrayFormat("group plan", 1)
+CONTEXT = ArrayFormat("group context", 1)
+MASKS = ArrayFormat("photo masks", 1)
+PROPOSALS = ArrayFormat("photo proposals", 1)
+VERSIONS = [each.version for each in (SUMMARY, FEATURES, PLAN, CONTEXT, MASKS, PROPOSALS)]
+
+LOADED_DESCRIPTIONS = 128  # of about a megabyte each
+
+
+@dataclass(frozen=True, kw_only=True)
+class Masks:
+    """What `coseg` or `segment` found in one photo, at full size."""
+
+    instances: Sequence[tuple[RLE, float]]  # masks with their predicted IoU; a stranger's own too
+    partners: Sequence[tuple[str, float]] = ()  # the partners' digests, with weights
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupPlan:
+    """`coseg.method.Plan`, with members' keys in place of positions."""
+
+    candidates: Mapping[str, Sequence[str]]
+    strangers: Sequence[str]
+    alone_because: str | None
+    context: str  # digest of the context's arrays, which have a file of their own
+
+
+def load_or_make(load: Callable[[], Stored], make: Callable[[], object]) -> Stored:
+    """Read a stored file; if it is missing or damaged, have it written first."""
+    with suppress(KinmaskError):
+        return load()
+    make()
+    return load()
+
+
+def save_description(summary_file: Path, features_file: Path, description: Description) -> None:
+    summary = description.summary
+    dense = {"rgb": description.rgb, "mask": description.mask, **_packed(description.arrays)}
+    FEATURES.save(features_file, dense, score=float(description.score))
+    SUMMARY.save(
+        summary_file,
+        {"signature": summary.signature, "thumbnail": summary.thumbnail, **_packed(summary.arrays)},
+        labelled=summary.labelled,
+        pixels=arrays_digest({"rgb": description.rgb, "mask": description.mask}),
+    )
+
+
+def load_summary(path: Path) -> tuple[Summary, str]:
+    """The summary, and a digest of the working-size pixels and mask."""
+    arrays, header = SUMMARY.load(path)
+    summary = Summary(
+        signature=arrays["signature"],
+        thumbnail=arrays["thumbnail"],
+        arrays=_unpacked(arrays),
+        labelled=header["labelled"],
+    )
+    return summary, header["pixels"]
+
+
+@functools.lru_cache(maxsize=LOADED_DESCRIPTIONS)
+def load_description(summary_file: Path, features_file: Path) -> Description:
+    """Cached, which is sound because a file's name is a digest of all that went into it."""
+    arrays, header = FEATURES.load(features_file)
+    return Description(
+        rgb=arrays["rgb"],
+        mask=arrays["mask"],
+        score=header["score"],
+        summary=load_summary(summary_file)[0],
+        arrays=_unpacked(arrays),
+    )
+
+
+@functools.lru_cache(maxsize=4)
+def load_context(path: Path) -> Arrays:
+    return _unpacked(CONTEXT.load(path)[0])
+
+
+def save_context(path: Path, context: Arrays) -> None:
+    CONTEXT.save(path, _packed(context))
+
+
+def forget_loaded() -> None:
+    """Free the memory of the descriptions and contexts that were read."""
+    load_description.cache_clear()
+    load_context.cache_clear()
+
+
+def save_plan(path: Path, plan: GroupPlan) -> None:
+    PLAN.save(path, {}, plan=asdict(plan))
+
+
+def load_plan(path: Path) -> GroupPlan:
+    return GroupPlan(**PLAN.load(path)[1]["plan"])
+
+
+def save_masks(path: Path, masks: Masks) -> None:
+    instances = [(mask.to_coco(), float(score)) for mask, score in masks.instances]
+    MASKS.save(path, {}, instances=instances, partners=masks.partners)
+
+
+def load_masks(path: Path) -> Masks:
+    _, header = MASKS.load(path)
+    return Masks(
+        instances=[(RLE.from_coco(mask), score) for mask, score in header["instances"]],
+        partners=[(key, weight) for key, weight in header["partners"]],
+    )
+
+
+def save_proposals(path: Path, proposals: Proposals) -> None:
+    PROPOSALS.save(path, _packed(proposals.to_arrays()), compress=True)
+
+
+def load_proposals(path: Path) -> Proposals:
+    from kinmask.proposals import Proposals
+
+    return Proposals.from_arrays(_unpacked(PROPOSALS.load(path)[0]))
+
+
+@dataclass(frozen=True)
+class JsonFormat:
+    """A kind of versioned JSON file, for what can't be computed again: it is written durably."""
+
+    kind: str
+    version: int
+
+    def save(self, path: Path, content: Mapping[str, Any]) -> None:
+        text = json.dumps({"kind": self.kind, "version": self.version, **content})
+        with atomic_write(path, durable=True) as file:
+            file.write(text.encode())
+
+    def load(self, path: Path, parse: Callable[[dict[str, Any]], Stored]) -> Stored:
+        try:
+            content = json.loads(path.read_bytes())
+            if content["version"] > self.version:
+                raise NewerFormatError(
+                    f"{path}: this {self.kind} has format {content['version']}, and this kinmask "
+                    f"reads up to {self.version}; upgrade kinmask"
+                )
+            return parse(content)
+        except (KeyError, TypeError, ValueError) as error:
+            raise KinmaskError(f"{path}: damaged, or not a kinmask {self.kind}") from error
+
+
+class NewerFormatError(KinmaskError):
+    """A file that a later version wrote, and that this one must therefore leave alone."""
+
+
+def _packed(arrays: Arrays) -> dict[str, Array]:
+    """A preset's arrays may have any names, those of the fixed fields included."""
+    return {f"own.{name}": array for name, array in arrays.items()}
+
+
+def _unpacked(arrays: Arrays) -> dict[str, Array]:
+    return {name[4:]: array for name, array in arrays.items() if name.startswith("own.")}

@@ -1,0 +1,225 @@
+"""The units of work. Each finds its outcome in the store or puts it there, on any machine."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from kinmask import __version__
+from kinmask.arrays import Arrays, Mask
+from kinmask.coseg.parts import Description, Summary
+from kinmask.errors import KinmaskError
+from kinmask.masks import RLE, resize_mask
+from kinmask.photo import Photo
+from kinmask.runs import records
+from kinmask.runs.job import Job
+from kinmask.runs.members import Member
+from kinmask.runs.records import GroupPlan, Masks, load_or_make
+from kinmask.runs.store import Store, arrays_digest, make_key
+
+if TYPE_CHECKING:
+    from kinmask.proposals import Proposals
+
+Stored = TypeVar("Stored")
+
+
+def segment_photo(job: Job, photo: Photo) -> Masks:
+    """The main object of a photo that is taken alone."""
+    description = _describe(job, photo)
+    return Masks(instances=_whole(_enlarge(description.mask, photo), description.score))
+
+
+def propose_photo(job: Job, photo: Photo) -> Proposals:
+    """A photo's ranked masks."""
+    proposals = job.settings.proposal_method().propose(photo, top=job.top)
+    return proposals.objects() if job.objects else proposals
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    """All that one photo's mask depends on."""
+
+    member: Member
+    candidates: Sequence[Member] = ()
+    context: str | None = None  # its digest
+    split_instances: bool = False
+
+
+@dataclass(frozen=True)
+class Done:
+    key: str  # of the result in the store
+    reused: bool
+    found: bool  # whether the result has any mask
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tasks:
+    """A job and its store. The digests stand for the settings behind each kind of stored file."""
+
+    job: Job
+    store: Store
+    describing: str
+    solving: str
+    proposing: str
+
+    @classmethod
+    def prepare(cls, job: Job, store: Store) -> Tasks:
+        settings = job.settings
+        base = [__version__, records.VERSIONS, settings.preset]
+        describing = solving = proposing = ""
+        if job.kind != "propose":
+            method = settings.coseg_method()
+            describing = make_key(base, dict(method.learned), _never_again(settings.saliency))
+            solving = make_key(describing, method.ranker.digest, _never_again(settings.engine))
+        if job.kind == "propose" or job.instances:
+            proposing = make_key(base, dict(settings.proposal_method().learned))
+        return cls(
+            job=job, store=store, describing=describing, solving=solving, proposing=proposing
+        )
+
+    def describe(self, member: Member) -> None:
+        """Store the member's description, unless it is there."""
+        summary_file, features_file = self._files(member)
+        if not (summary_file.exists() and features_file.exists()):
+            self._make_description(member)
+
+    def description(self, member: Member) -> Description:
+        load = partial(records.load_description, *self._files(member))
+        return load_or_make(load, partial(self._make_description, member))
+
+    def summaries(self, group: Sequence[Member]) -> tuple[list[Member], list[Summary]]:
+        """The members and their summaries, in an order that depends on their pixels alone."""
+        rows = []
+        for member in group:
+            load = partial(records.load_summary, self._files(member)[0])
+            summary, pixels = load_or_make(load, partial(self._make_description, member))
+            rows.append((pixels, member.key, member, summary))
+        rows.sort(key=lambda row: row[:2])
+        return [row[2] for row in rows], [row[3] for row in rows]
+
+    def plan(self, group: Sequence[Member]) -> GroupPlan:
+        keys = sorted(member.key for member in group)
+        path = self.store.work_file(make_key(self.solving, keys, self.job.keep_all), "plan")
+
+        def load() -> GroupPlan:
+            plan = records.load_plan(path)
+            self._context(plan.context)  # nothing else could replace a damaged one
+            return plan
+
+        return load_or_make(load, lambda: records.save_plan(path, self._make_plan(group)))
+
+    def solve(self, problem: Problem) -> Done:
+        key = make_key(
+            self.solving if problem.candidates else self.describing,
+            problem.member.key,
+            [each.key for each in problem.candidates],
+            problem.context,
+            problem.split_instances and self.proposing,
+        )
+        return self._masks(key, problem.member, partial(self._solve, problem))
+
+    def segment(self, member: Member) -> Done:
+        key = make_key(self.describing, member.key)
+        return self._masks(key, member, partial(segment_photo, self.job))
+
+    def propose(self, member: Member) -> Done:
+        key = make_key(self.proposing, member.key, self.job.options)
+        make = partial(propose_photo, self.job)
+        proposals, reused = self._result(
+            key, member, make, records.load_proposals, records.save_proposals
+        )
+        return Done(key, reused, len(proposals) > 0)
+
+    def _masks(self, key: str, member: Member, make: Callable[[Photo], Masks]) -> Done:
+        masks, reused = self._result(key, member, make, records.load_masks, records.save_masks)
+        return Done(key, reused, len(masks.instances) > 0)
+
+    def _result(
+        self,
+        key: str,
+        member: Member,
+        make: Callable[[Photo], Stored],
+        load: Callable[[Path], Stored],
+        save: Callable[[Path, Stored], None],
+    ) -> tuple[Stored, bool]:
+        path = self.store.result_file(key)
+        with suppress(KinmaskError):
+            return load(path), True
+        with member.opened() as photo:
+            result = make(photo)
+        save(path, result)
+        return result, False
+
+    def _solve(self, problem: Problem, photo: Photo) -> Masks:
+        mask, score, partners = problem.member.label, 1.0, []
+        if mask is None:
+            estimate = self.job.settings.coseg_method().solve(
+                self.description(problem.member),
+                [self.description(each) for each in problem.candidates],
+                self._context(problem.context) if problem.context else {},
+            )
+            mask, score = _enlarge(estimate.mask, photo), estimate.score
+            partners = [(problem.candidates[at].digest, weight) for at, weight in estimate.partners]
+        if not (problem.split_instances and mask.area):
+            return Masks(instances=_whole(mask, score), partners=partners)
+        from kinmask.proposals.instances import split_instances
+
+        instances = split_instances(self.job.settings.proposal_method(), photo, mask)
+        return Masks(instances=instances, partners=partners)
+
+    def _make_description(self, member: Member) -> None:
+        if member.label is None:
+            with member.opened() as photo:
+                description = _describe(self.job, photo)
+        else:
+            plain = self.description(replace(member, label=None, key=member.digest))
+            mask = resize_mask(member.label.to_dense(), plain.mask.shape)
+            description = self.job.settings.coseg_method().describer.relabel(plain, mask)
+        records.save_description(*self._files(member), description)
+
+    def _make_plan(self, group: Sequence[Member]) -> GroupPlan:
+        members, summaries = self.summaries(group)
+        plan = self.job.settings.coseg_method().plan(summaries, keep_all=self.job.keep_all)
+        context = arrays_digest(plan.context)[:32]
+        records.save_context(self.store.work_file(context, "context"), plan.context)
+        return GroupPlan(
+            candidates={
+                member.key: [members[index].key for index in candidates]
+                for member, candidates in zip(members, plan.candidates, strict=True)
+            },
+            strangers=[members[index].key for index in sorted(plan.strangers)],
+            alone_because=plan.alone_because,
+            context=context,
+        )
+
+    def _context(self, digest: str) -> Arrays:
+        return records.load_context(self.store.work_file(digest, "context"))
+
+    def _files(self, member: Member) -> tuple[Path, Path]:
+        key = make_key(self.describing, member.key)
+        return self.store.work_file(key, "summary"), self.store.work_file(key, "features")
+
+
+def _describe(job: Job, photo: Photo) -> Description:
+    describer = job.settings.coseg_method().describer
+    return describer.describe(photo.reduced(describer.working_side))
+
+
+def _enlarge(mask: Mask, photo: Photo) -> RLE:
+    from kinmask.masks.enlarge import enlarge
+
+    return enlarge(mask, photo)
+
+
+def _whole(mask: RLE, score: float) -> list[tuple[RLE, float]]:
+    return [(mask, min(max(float(score), 0.0), 1.0))] if mask.area else []
+
+
+def _never_again(function: object) -> str | None:
+    """No digest could tell that a user's function has changed, so its results are not reused."""
+    return None if function is None else uuid.uuid4().hex

@@ -1,5 +1,6 @@
 """Picture files as they are really saved, decoded to upright 8-bit pixels."""
 
+import functools
 import io
 import struct
 import warnings
@@ -151,30 +152,42 @@ def _in_bands(image: Image.Image) -> Pixels:
     width, height = image.size
     rgb = np.empty((height, width, 3), np.uint8)
     alpha = np.empty((height, width), np.uint8) if image.has_transparency_data else None
-    to_srgb = _press_transform(image) if image.mode == "CMYK" else None
+    inks = _srgb_transform(_profile(image, b"CMYK"), "CMYK") if image.mode == "CMYK" else None
     rows = max(1, _BAND_PIXELS // width)
     for top in range(0, height, rows):
         band = image.crop((0, top, width, min(top + rows, height)))
         if alpha is not None:
             band = (band.convert("LA") if band.mode == "La" else band).convert("RGBA")
             alpha[top : top + rows] = np.asarray(band.getchannel("A"))
-        if to_srgb is not None:
-            band = to_srgb.apply(band)
+        if inks is not None:
+            band = inks.apply(band)
         rgb[top : top + rows] = np.asarray(band if band.mode == "RGB" else band.convert("RGB"))
     return Pixels(rgb, None if alpha is None or alpha.min() == 255 else alpha)
 
 
-def _press_transform(image: Image.Image) -> Any:
-    profile = _profile(image, b"CMYK")
+def to_srgb(rgb: RGB, profile: bytes | None) -> RGB:
+    """The colours that a viewer shows for pixels with this ICC profile."""
+    transform = _srgb_transform(profile, "RGB")
+    return rgb if transform is None else np.array(transform.apply(Image.fromarray(rgb)))
+
+
+@functools.lru_cache(maxsize=8)
+def _srgb_transform(profile: bytes | None, mode: str) -> Any:
+    """None if there is no profile, if it is damaged, or if it is sRGB already."""
     if profile is None:
         return None
     from PIL import ImageCms
 
     try:
         srgb = ImageCms.createProfile("sRGB")
-        return ImageCms.buildTransform(io.BytesIO(profile), srgb, "CMYK", "RGB")
-    except ImageCms.PyCMSError:  # a damaged profile leaves the plain ink formula
+        transform = ImageCms.buildTransform(io.BytesIO(profile), srgb, mode, "RGB")
+    except ImageCms.PyCMSError:
         return None
+    if mode == "RGB":
+        cube = (np.indices((6, 6, 6)).T.reshape(1, -1, 3) * 51).astype(np.uint8)
+        if np.abs(np.array(transform.apply(Image.fromarray(cube)), int) - cube).mean() < 0.5:
+            return None
+    return transform
 
 
 def _deep_grey(image: Image.Image) -> Array:

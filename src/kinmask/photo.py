@@ -82,15 +82,14 @@ class Photo:
         return None if self._is_jpeg_file else self._decoded().alpha
 
     def reduced(self, side: int) -> RGB:
-        """The photo with an area of at most `side` ** 2, its aspect kept. It is never enlarged."""
+        """The photo in sRGB with an area of at most `side` ** 2, aspect kept, never enlarged."""
         height, width = reduced_shape(self.height, self.width, side)
-        if (height, width) == (self.height, self.width):
-            return self.rgb
         if (height, width) not in self._reduced:
             is_large = self.height * self.width > max(_DRAFT_ABOVE, 4 * height * width)
-            source = self._draft(height, width) if is_large and self._is_jpeg_file else self.rgb
-            resized = cv2.resize(source, (width, height), interpolation=cv2.INTER_AREA)
-            self._reduced[height, width] = np.asarray(resized, np.uint8)
+            rgb = self._draft(height, width) if is_large and self._is_jpeg_file else self.rgb
+            if rgb.shape[:2] != (height, width):
+                rgb = cv2.resize(rgb, (width, height), interpolation=cv2.INTER_AREA)
+            self._reduced[height, width] = decoding.to_srgb(rgb, self.icc_profile)
         return self._reduced[height, width]
 
     def _draft(self, height: int, width: int) -> RGB:

@@ -223,6 +223,16 @@ def test_profile_fits_the_pixels(tmp_path, mode, kept):
     assert assert_pixels(tmp_path / "a.tif", CLEAN).icc_profile == kept
 
 
+def test_reduced_photos_are_in_srgb(tmp_path):
+    swapped = SRGB.replace(b"rXYZ", b"temp").replace(b"bXYZ", b"rXYZ").replace(b"temp", b"bXYZ")
+    Image.fromarray(CLEAN[..., ::-1]).save(tmp_path / "bgr.png", icc_profile=swapped)
+    photo = assert_pixels(tmp_path / "bgr.png", CLEAN[..., ::-1])
+    assert np.abs(photo.reduced(999).astype(int) - CLEAN).mean() < 1
+    for profile in (SRGB, swapped[:200]):  # nothing to do, and damaged
+        Image.fromarray(CLEAN).save(tmp_path / "a.png", icc_profile=profile)
+        assert np.array_equal(load_photo(tmp_path / "a.png").reduced(999), CLEAN)
+
+
 @pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 @pytest.mark.parametrize("share", [0, 0.001, 0.6])
 @pytest.mark.parametrize("format", [*FAITHFUL, "PNG16", "HEIC"])

@@ -92,6 +92,13 @@ class Photo:
             self._reduced[height, width] = decoding.to_srgb(rgb, self.icc_profile)
         return self._reduced[height, width]
 
+    def halved(self) -> RGB:
+        """`rgb` at half its height and width, rounded up. A JPEG is not decoded in full."""
+        height, width = (self.height + 1) // 2, (self.width + 1) // 2
+        least = max(1, self.height // 2), max(1, self.width // 2)
+        rgb = self._draft(*least) if self._is_jpeg_file else self.rgb
+        return rgb if rgb.shape[:2] == (height, width) else cv2.resize(rgb, (width, height))
+
     def _draft(self, height: int, width: int) -> RGB:
         """Let libjpeg decode at 1/2, 1/4 or 1/8 scale."""
         assert self.path is not None

@@ -233,6 +233,14 @@ def test_a_missing_or_changed_photo_is_named(tmp_path, results, format):
     assert "a.jpg: No such file" in report.problems[0] and "a.png: changed" in report.problems[1]
 
 
+@pytest.mark.parametrize(("format", "folder"), [("masks", "masks"), ("cutout", "cutouts")])
+def test_current_pictures_are_not_made_again(results, format, folder):
+    written, stale = {}, f"{folder}/cat/a.png.png"
+    results[0].path.unlink()  # so rendering its cut-out would fail
+    report = export(results, format, written.__setitem__, is_current=lambda path, *_: path != stale)
+    assert (list(written), report.photos, report.problems) == ([stale], 5, [])
+
+
 def test_a_series_of_cutouts_shares_its_crop(tmp_path):
     masks = {"a.jpg": RADIUS < 20, "b.jpg": RADIUS < 40, "c.jpg": None}
     results = [result(tmp_path, name, mask=mask) for name, mask in masks.items()]

@@ -284,6 +284,15 @@ def test_reduced_sizes(shape):
     assert 0.5 * min(2500, shape[0] * shape[1]) <= height * width <= 2500
 
 
+@pytest.mark.parametrize("size", [(128, 96), (127, 95), (1, 1), (1, 9)])
+@pytest.mark.parametrize("name", ["a.jpg", "a.png"])
+def test_halved(tmp_path, size, name):
+    rgb = cv2.resize(cv2.blur(CLEAN, (9, 9)), size)
+    Image.fromarray(STORED[6](rgb)).save(tmp_path / name, exif=exif(6), **FAITHFUL["JPEG"])
+    expected = cv2.resize(rgb, [(side + 1) // 2 for side in size])
+    assert_pixels(load_photo(tmp_path / name).halved(), expected, 5)
+
+
 def test_photos_pickle():
     assert_pixels(pickle.loads(pickle.dumps(load_photo(CLEAN))), CLEAN)
 

@@ -4,7 +4,7 @@ import io
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import cv2
 import numpy as np
@@ -24,6 +24,7 @@ from kinmask.masks import RLE
 from kinmask.photo import Photo, load_photo
 
 Made = TypeVar("Made")
+IsCurrent: TypeAlias = Callable[[str, PhotoResult, str], bool]
 
 _LAYOUTS: Mapping[str, type[layouts.Layout]] = {
     "coco": layouts.Coco,
@@ -74,19 +75,27 @@ def export(
     options: ExportOptions | None = None,
     *,
     advance: Callable[[], object] = lambda: None,
+    is_current: IsCurrent = lambda *_: False,
 ) -> ExportReport:
-    """Write one of `FORMATS` under its folder in `FOLDERS`; `advance` is called once a photo."""
+    """Write one of `FORMATS` under its folder in `FOLDERS`; `advance` is called once a photo.
+
+    A mask or cut-out is counted but not made again if `is_current` says so, given its path, its
+    result, and a text that stands for all else that decides its bytes.
+    """
     if format not in FORMATS:
         raise ValueError(f"format must be one of {', '.join(FORMATS)}, got {format!r}")
 
     def write_inside(name: str, content: bytes | Iterable[bytes]) -> None:
         write(f"{FOLDERS[format]}/{name}", content)
 
+    def is_current_inside(name: str, result: PhotoResult, settings: str) -> bool:
+        return is_current(f"{FOLDERS[format]}/{name}", result, settings)
+
     job = _Export(results, options or ExportOptions(), write_inside, advance)
     if format == "masks":
-        job.write_masks()
+        job.write_masks(is_current_inside)
     elif format == "cutout":
-        job.write_cutouts()
+        job.write_cutouts(is_current_inside)
     else:
         job.write_dataset(_LAYOUTS[format])
     return job.report
@@ -118,11 +127,16 @@ class _Export:
         self._results, self._options, self._write, self._advance = results, options, write, advance
         self._names: list[str] = []  # of all photos, so that a filter never renames an output
 
-    def write_masks(self) -> None:
+    def write_masks(self, is_current: IsCurrent) -> None:
         chosen = self._choose(lambda result: None)
-        self._write_pictures(chosen, ".png", lambda result: mask_png(result.foreground()))
+        self._write_pictures(
+            chosen,
+            ".png",
+            lambda result: mask_png(result.foreground()),
+            lambda name, result: is_current(name, result, ""),
+        )
 
-    def write_cutouts(self) -> None:
+    def write_cutouts(self, is_current: IsCurrent) -> None:
         chosen = self._choose(lambda result: None if result.instances else _why_empty(result))
         options = self._options.cutout
         boxes = {}
@@ -137,7 +151,10 @@ class _Export:
             box = boxes.get(result.group)
             return render_cutout(result.photo(), result.foreground(), options, box)
 
-        self._write_pictures(chosen, options.suffix, render)
+        def is_done(name: str, result: PhotoResult) -> bool:
+            return is_current(name, result, repr((options, boxes.get(result.group))))
+
+        self._write_pictures(chosen, options.suffix, render, is_done)
 
     def write_dataset(self, layout_type: type[layouts.Layout]) -> None:
         def why_not(result: PhotoResult) -> str | None:
@@ -157,7 +174,7 @@ class _Export:
             return layout.encode(result, stems[result.name], splits[result.name], jpeg)
 
         def examples() -> Iterator[layouts.Example]:
-            for result, example in self._each(chosen, encode):
+            for result, example in self._each(map(self._load, chosen), encode):
                 sizes[example.split] += 1
                 losses.extend((1 - kept, result.name) for kept in example.polygon_ious)
                 if len(example.result.instances) < len(result.instances):
@@ -199,23 +216,38 @@ class _Export:
         return self._filtered(self._results[chosen.place])
 
     def _each(
-        self, chosen: Sequence[_Chosen], make: Callable[[PhotoResult], Made]
+        self, results: Iterable[PhotoResult], make: Callable[[PhotoResult], Made]
     ) -> Iterator[tuple[PhotoResult, Made]]:
-        results = map(self._load, chosen)
         for outcome in attempt_each(lambda each: (each, make(each)), results, self._options.jobs):
             if isinstance(outcome, KinmaskError):
                 self.report.problems.append(str(outcome))
+                self._advance()
             else:
-                self.report.photos += 1
-                self.report.instances += len(outcome[0].instances)
                 yield outcome
-            self._advance()
+                self._count(outcome[0])
+
+    def _count(self, result: PhotoResult) -> None:
+        self.report.photos += 1
+        self.report.instances += len(result.instances)
+        self._advance()
 
     def _write_pictures(
-        self, chosen: Sequence[_Chosen], suffix: str, render: Callable[[PhotoResult], bytes]
+        self,
+        chosen: Sequence[_Chosen],
+        suffix: str,
+        render: Callable[[PhotoResult], bytes],
+        is_done: Callable[[str, PhotoResult], bool],
     ) -> None:
         stems = output_stems(self._names)
-        for result, content in self._each(chosen, render):
+
+        def still_to_do() -> Iterator[PhotoResult]:
+            for result in map(self._load, chosen):
+                if is_done(stems[result.name] + suffix, result):
+                    self._count(result)
+                else:
+                    yield result
+
+        for result, content in self._each(still_to_do(), render):
             self._write(stems[result.name] + suffix, content)
 
     def _splits(self, chosen: Sequence[_Chosen]) -> dict[str, str]:

@@ -197,3 +197,21 @@ def solved():
 def test_bad_input_is_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_mix_of_solves_sweeps_and_min_marginals_equals_fresh_cuts(seed):
+    rng = np.random.default_rng(seed)
+    cost, right, down = random_grid(rng, 12, 14, 8)
+    for cut in GridCut(right, down), GraphCut(cost.size, *grid_edges(right, down)):
+        shape = cost.shape if isinstance(cut, GridCut) else -1
+        for _ in range(25):
+            cost = cost + rng.integers(*rng.choice([(0, 3), (-2, 1), (-3, 4)]), cost.shape)
+            fresh = GridCut(right, down)
+            expected = fresh.solve(cost).reshape(shape)
+            if rng.random() < 0.5:
+                assert np.array_equal(cut.solve(cost.reshape(shape)), expected)
+            else:
+                assert np.array_equal(cut.sweep(cost.reshape(shape), 1, [-2, 0])[1], expected)
+            nodes = rng.integers(0, cost.size, rng.integers(0, 20))
+            assert np.array_equal(cut.min_marginals(nodes), fresh.min_marginals(nodes))

@@ -12,15 +12,14 @@ import numpy as np
 
 from kinmask.arrays import RGB, Array, Mask
 from kinmask.jit import vector_kernel
-from kinmask.masks.tiles import boundary_tiles
+from kinmask.masks.tiles import boundary_tiles, outline_depth
 
 _TILE = 160
-_PIXELS_PER_RADIUS = 400  # of the photo's side: edges are softer, in pixels, in larger photos
-_RADII = (2, 12)
-_NOISE = 10.0  # the colour variance, in levels squared, that is not taken for an edge
-_PULL = 0.02
-_ROUNDS = 25
-_CLEAR = 0.04  # opacity this close to 0 or 1 is noise
+_PIXELS_PER_RADIUS = 430  # of the photo's side: edges are softer, in pixels, in larger photos
+_RADII = (3, 12)
+_NOISE = 2.0  # the colour variance, in levels squared, that is not taken for an edge
+_ROUNDS = 20
+_CLEAR = 0.03  # opacity this close to 0 or 1 is noise
 
 
 def cut_out(rgb: RGB, mask: Mask) -> Array:
@@ -51,9 +50,8 @@ def _opacity(colours: Array, mask: Mask, radius: int) -> Array:
     """Minimise a' L a + sum of pull * (a - mask)^2 over the pixels within `radius` of the edge."""
     colours = cv2.copyMakeBorder(colours, 2, 2, 2, 2, cv2.BORDER_REPLICATE)
     inside = cv2.copyMakeBorder(mask.view(np.uint8), 2, 2, 2, 2, cv2.BORDER_REPLICATE)
-    depth = cv2.distanceTransform(inside, cv2.DIST_L2, 3)
-    distance = depth + cv2.distanceTransform(1 - inside, cv2.DIST_L2, 3)
-    unknown = np.pad(distance[2:-2, 2:-2] <= radius, 2)
+    depth, is_middle = outline_depth(inside.view(bool))
+    unknown = np.pad(depth[2:-2, 2:-2] < radius, 2)
     pixels = np.flatnonzero(unknown)
     nodes = np.full(unknown.size, -1)
     nodes[pixels] = np.arange(len(pixels))
@@ -63,8 +61,7 @@ def _opacity(colours: Array, mask: Mask, radius: int) -> Array:
     _matting_laplacian(colours.reshape(-1, 3), width, windows, nodes, np.empty((9, 3)), stencils)
 
     # A thin part has no sure pixels, so its middle line holds it up instead.
-    is_ridge = distance >= cv2.dilate(distance, np.ones((3, 3), np.uint8))
-    pull = _PULL * (distance.ravel()[pixels] / radius) + 0.1 * is_ridge.ravel()[pixels]
+    pull = ((depth.ravel()[pixels] + 1.0) / radius) ** 3 + 0.3 * is_middle.ravel()[pixels]
     alpha = inside.astype(np.float32)
     offsets = (np.arange(-2, 3)[:, None] * width + np.arange(-2, 3)).ravel()
 
@@ -99,9 +96,11 @@ def _object_colours(colours: Array, alpha: Array, radius: int) -> Array:
     rows, columns = np.nonzero((alpha > 0) & (alpha < 1))
     share, seen = alpha[rows, columns, None], colours[rows, columns]
     means = []
-    for weight in (np.square(np.square(alpha)), np.square(np.square(1 - alpha))):
-        weighted = cv2.cvtColor(colours, cv2.COLOR_RGB2RGBA) * cv2.merge([weight] * 4)
-        sums = cv2.blur(weighted, (2 * radius + 1,) * 2)[rows, columns]
+    with_ones = cv2.cvtColor(colours, cv2.COLOR_RGB2RGBA)
+    for purity in (alpha, 1 - alpha):
+        weight = cv2.pow(purity, 8) + 1e-4 * purity  # mixed pixels count only where none is pure
+        weighted = with_ones * cv2.merge([weight] * 4)
+        sums = cv2.blur(weighted, (2 * round(0.75 * radius) + 1,) * 2)[rows, columns]
         means.append(sums[:, :3] / np.maximum(sums[:, 3:], 1e-12))
     front, back = means
     result = colours.copy()
@@ -126,14 +125,8 @@ def _matting_laplacian(
         rg = rb = gb = 0.0
         for i in range(9):
             r, g, b = centred[i, 0], centred[i, 1], centred[i, 2]
-            rr, gg, bb, rg, rb, gb = (
-                rr + r * r,
-                gg + g * g,
-                bb + b * b,
-                rg + r * g,
-                rb + r * b,
-                gb + g * b,
-            )
+            rr, gg, bb = rr + r * r, gg + g * g, bb + b * b
+            rg, rb, gb = rg + r * g, rb + r * b, gb + g * b
         # Whiten by the Cholesky factor, so that the inverse covariance becomes a dot product.
         red = math.sqrt(rr)
         green_red, blue_red = rg / red, rb / red

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
+import cv2
 import numpy as np
 
-from kinmask.arrays import Mask
+from kinmask.arrays import Array, Mask
 
 Slices: TypeAlias = tuple[slice, slice]
 
@@ -23,10 +24,21 @@ def boundary_tiles(mask: Mask, side: int, margin: int) -> Iterator[Tile]:
     rows, columns = (list(_spans(length, side, margin)) for length in mask.shape)
     for row in rows:
         band = mask[row[0]]
-        some, every = band.any(axis=0), band.all(axis=0)
+        some, every = np.logical_or.reduce(band), np.logical_and.reduce(band)
         for column in columns:
-            if np.any(some[column[0]]) and not np.all(every[column[0]]):
+            if some[column[0]].any() and not every[column[0]].all():
                 yield Tile(*zip(row, column, strict=True))
+
+
+def outline_depth(mask: Mask) -> tuple[Array, Mask]:
+    """Each pixel's steps (uint8) from the outline, and whether it lies in the middle of its side.
+
+    The pixels that touch the other side have depth 0. Thin parts and gaps are held by their middle.
+    """
+    square = np.ones((3, 3), np.uint8)
+    is_off_outline = 1 - cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_GRADIENT, square)
+    depth = cv2.distanceTransform(is_off_outline, cv2.DIST_L1, 3, dstType=cv2.CV_8U)
+    return depth, depth == cv2.dilate(depth, square)
 
 
 def _spans(length: int, side: int, margin: int) -> Iterator[tuple[slice, slice, slice]]:

@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
 import os
+import warnings
 from typing import Annotated
 
 import typer
@@ -54,4 +55,5 @@ def main() -> None:
     # Photos are the unit of parallel work, so BLAS need not even start its own threads.
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = "1"
+    warnings.filterwarnings("ignore", module="PIL")  # about odd metadata in photos that load well
     app(prog_name="kinmask")

@@ -84,7 +84,7 @@ def _export_options(
     colour = None if background is None else ImageColor.getrgb(background)
     cutout = CutoutOptions(
         background=None if colour is None else (colour[0], colour[1], colour[2]),
-        crop=crop or series or margin is not None,
+        crop=crop or margin is not None,
         margin=CutoutOptions().margin if margin is None else margin,
         size=None if size is None else _parse_size(size),
         series=series,

@@ -20,6 +20,7 @@ class _Written(NamedTuple):
     export: str
     path: str
     digest: str
+    recipe: str  # a key for all that the file was made from, or ""
 
 
 class _AbandonError(Exception):
@@ -40,7 +41,20 @@ class Outputs:
         self._ledger = store.ledger
         self._before = _read_ledger(self._ledger)
         self._ours = {(fold(each.path), each.digest) for each in self._before}
-        self._now: dict[str, str | None] = {}  # digest by path; None where the file isn't ours
+        self._recorded = set(self._before)
+        self._now: dict[str, _Written | None] = {}  # by path; None where the file isn't ours
+        self._recipes: dict[str, str] = {}
+
+    def is_current(self, relative: str, recipe: str) -> bool:
+        """Keep the file if it was made from this recipe. If not, the caller must write it."""
+        relative = _checked(relative)
+        self._recipes[relative] = recipe
+        present = _Written(
+            self._export, relative, _digest_at(self._folder / relative) or "", recipe
+        )
+        if present in self._recorded:
+            self._now[relative] = present
+        return present in self._recorded
 
     def write(self, relative: str, content: bytes | Iterable[bytes]) -> None:
         """Put `content` at this path below the folder, unless the user's file is there."""
@@ -69,11 +83,12 @@ class Outputs:
                 remedy = "move it away, or choose another output folder"
                 self._on_problem(KinmaskError(f"{path}: {cause}; {remedy}"))
             return False
-        self._now[relative] = digest
-        if present != digest:
+        written = _Written(self._export, relative, digest, self._recipes.get(relative, ""))
+        self._now[relative] = written
+        if written not in self._recorded:
             self._ours.add((fold(relative), digest))
             with self._ledger.open("ab") as ledger:
-                ledger.write(_line(_Written(self._export, relative, digest)))
+                ledger.write(_line(written))
         return present != digest
 
     def _remove_stale(self) -> None:
@@ -92,7 +107,7 @@ class Outputs:
             with suppress(OSError):  # ends at the first folder that isn't empty
                 for parent in PurePath(relative).parents[:-1]:
                     (self._folder / parent).rmdir()
-        now = [_Written(self._export, path, digest) for path, digest in self._now.items() if digest]
+        now = [each for each in self._now.values() if each]
         if sorted(others + now) != sorted(self._before):
             with atomic_write(self._ledger, durable=True) as ledger:
                 ledger.writelines(map(_line, others + now))
@@ -119,8 +134,8 @@ def _read_ledger(path: Path) -> list[_Written]:
             version, *fields = json.loads(line)
             if version > LEDGER_VERSION:
                 raise KinmaskError(f"{path}: a newer kinmask wrote this; upgrade kinmask")
-            export, relative, digest = fields
-            written.append(_Written(export, _checked(relative), digest))
+            export, relative, digest, recipe = fields
+            written.append(_Written(export, _checked(relative), digest, recipe))
     return written
 
 

@@ -4,23 +4,26 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from kinmask import __version__
 from kinmask.errors import KinmaskError
 from kinmask.formats.coco import write_annotations
 from kinmask.formats.export import FOLDERS, ExportOptions, ExportReport, export
 from kinmask.formats.names import output_stems, some_of
 from kinmask.formats.overview import OVERVIEW_NAME, overview
 from kinmask.formats.parallel import attempt_each
+from kinmask.formats.results import PhotoResult
 from kinmask.masks.drawing import png_bytes
 from kinmask.photo import load_photo
 from kinmask.runs.inputs import Input
 from kinmask.runs.job import Job
 from kinmask.runs.outputs import open_outputs, written_files
 from kinmask.runs.pipeline import Report, compute
-from kinmask.runs.store import Store
+from kinmask.runs.store import Store, make_key
 from kinmask.runs.stored import Entry, Run
 from kinmask.runs.workers import RunOptions, single_threaded_libraries
 
 ANNOTATIONS = "annotations.json"
+_PROPOSALS_IN_OVERVIEW = 20
 _MAIN, _MASKS, _EXPLAIN = "run", "masks", "explain"
 
 
@@ -62,8 +65,9 @@ def write_run(run: Run, options: RunOptions, *, explain: bool = False) -> None:
             outputs.stream(
                 ANNOTATIONS, lambda file: write_annotations(results, run.info, file, class_ids)
             )
+            shown = run.results(most=_PROPOSALS_IN_OVERVIEW)
             title = f"kinmask {run.job.kind}, {run.job.settings.preset} preset"
-            outputs.write(OVERVIEW_NAME, overview(results, title=title, jobs=options.threads))
+            outputs.write(OVERVIEW_NAME, overview(shown, title=title, jobs=options.threads))
         # An export of no photos removes what another kind of run left in this folder.
         nothing = replace(run, entries=[])
         write_export(
@@ -88,6 +92,7 @@ def write_export(
             raise KinmaskError(f"{destination}: holds the run's photos; choose another folder")
         if store.out == run.store.out / FOLDERS[format]:
             store, prefix = run.store, ""
+    digests = {entry.name: entry.digest for entry in run.entries}
     with (
         run.store.lock(),
         single_threaded_libraries(),
@@ -97,12 +102,18 @@ def write_export(
         def write(name: str, content: bytes | Iterable[bytes]) -> None:
             outputs.write(name.removeprefix(prefix), content)
 
+        def is_current(name: str, result: PhotoResult, settings: str) -> bool:
+            masks = [each.mask.to_coco() for each in result.instances]
+            recipe = make_key(__version__, digests[result.name], masks, settings)
+            return outputs.is_current(name.removeprefix(prefix), recipe)
+
         report = export(
             run.results(),
             format,
             write,
             replace(export_options, class_ids=run.class_ids(), jobs=options.threads),
             advance=options.counter(f"Writing {FOLDERS[format]}", len(run.entries)),
+            is_current=is_current,
         )
     for problem in report.problems:
         options.on_problem(KinmaskError(problem))

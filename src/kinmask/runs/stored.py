@@ -94,13 +94,13 @@ class Run:
                 {"job": job, "info": self.info, "alone": self.alone, "photos": photos},
             )
 
-    @property
+    @cached_property
     def corrections(self) -> Corrections:
         return Corrections(self.store.corrections)
 
-    def result(self, entry: Entry) -> PhotoResult:
+    def result(self, entry: Entry, *, most: int | None = None) -> PhotoResult:
         """The photo's result, with the user's correction in place of what was computed."""
-        instances, partners = self.computed(entry)
+        instances, partners = self.computed(entry, most=most)
         correction = self.corrections.load(entry.digest)
         stranger = entry.stranger and correction is None
         return PhotoResult(
@@ -116,14 +116,16 @@ class Run:
             reviewed=entry.labelled or correction is not None,
         )
 
-    def results(self) -> Sequence[PhotoResult]:
-        """All photos' results, each read when it is asked for."""
-        return _Results(self)
+    def results(self, *, most: int | None = None) -> Sequence[PhotoResult]:
+        """All photos' results, each read when it is asked for, with at `most` so many proposals."""
+        return _Results(self, most)
 
-    def computed(self, entry: Entry) -> tuple[list[Instance], dict[str, float]]:
+    def computed(
+        self, entry: Entry, *, most: int | None = None
+    ) -> tuple[list[Instance], dict[str, float]]:
         """What the run found, a stranger's own mask included; and partners' weights by name."""
         if self.job.kind == "propose":
-            return _instances(self.proposals(entry), entry.group), {}
+            return _instances(self.proposals(entry)[:most], entry.group), {}
         masks = records.load_masks(self.store.result_file(entry.result))
         partners = {
             self._names[entry.group, digest]: weight
@@ -177,6 +179,7 @@ class Run:
 @dataclass(frozen=True)
 class _Results(Sequence[PhotoResult]):
     run: Run
+    most: int | None
 
     def __len__(self) -> int:
         return len(self.run.entries)
@@ -187,8 +190,8 @@ class _Results(Sequence[PhotoResult]):
     def __getitem__(self, index: slice) -> Sequence[PhotoResult]: ...
     def __getitem__(self, index: int | slice) -> PhotoResult | Sequence[PhotoResult]:
         if isinstance(index, slice):
-            return [self.run.result(entry) for entry in self.run.entries[index]]
-        return self.run.result(self.run.entries[index])
+            return [self[place] for place in range(len(self))[index]]
+        return self.run.result(self.run.entries[index], most=self.most)
 
 
 def _instances(proposals: Proposals, category: str) -> list[Instance]:

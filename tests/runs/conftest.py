@@ -1,0 +1,35 @@
+import pytest
+from typer.testing import CliRunner
+
+from kinmask.cli import app
+from kinmask.presets import Settings
+from tests.runs import fakes
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """Puts the fake method behind every preset, and counts its calls."""
+    monkeypatch.setattr(Settings, "coseg_method", lambda self: fakes.METHOD)
+    fakes.CALLS.clear()
+    return fakes.CALLS
+
+
+@pytest.fixture
+def cli():
+    def invoke(*arguments, status=0):
+        result = CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return invoke
+
+
+@pytest.fixture
+def photos(tmp_path):
+    fakes.fill(tmp_path / "photos", 6)
+    return tmp_path / "photos"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"

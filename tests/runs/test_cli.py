@@ -9,8 +9,9 @@ from pycocotools.coco import COCO
 
 import kinmask
 from kinmask.cli.options import Format
+from kinmask.coseg.ranker import Ranker
 from kinmask.formats.export import FORMATS
-from tests.runs.fakes import annotations, fill, picture, save
+from tests.runs.fakes import Cues, annotations, fill, picture, save
 
 pytestmark = pytest.mark.usefixtures("calls")
 
@@ -94,6 +95,16 @@ def test_refusals(cli, photos, monkeypatch, arguments, status, message):
     (photos.parent / "empty").mkdir()
     lines = cli(*arguments.split(), status=status).stderr.splitlines()
     assert message in lines[-1] and (status == 2 or len(lines) == 1)
+
+
+def test_train_partners_writes_a_ranker_for_the_preset(cli, tmp_path):
+    for seed in range(16):
+        save(tmp_path / f"set/images/{'ab'[seed % 2]}/{seed}.png", picture(seed))
+        save(tmp_path / f"set/masks/{'ab'[seed % 2]}/{seed}.png", picture(seed)[..., 0] == 250)
+    for _ in range(2):  # its own earlier file is replaced
+        printed = cli("train", "partners", tmp_path / "set", "-o", tmp_path / "ranker.npz").stdout
+    ranker = Ranker.load(tmp_path / "ranker.npz", Cues.names)
+    assert ranker.weights.any() and f"{ranker.weights[0]:+.3f}" in printed
 
 
 def test_eval_scores_a_run(cli, tmp_path, out):

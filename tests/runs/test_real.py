@@ -1,6 +1,7 @@
 """The commands end to end, with the paper preset on photos from scikit-image."""
 
 import json
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -8,9 +9,12 @@ import pytest
 from PIL import Image
 
 import kinmask
+from kinmask.cli import starting
 from kinmask.cli.starting import sample_photo
+from kinmask.files import file_digest
 from kinmask.formats.export import FORMATS
 from kinmask.masks import RLE, intersections, iou, union
+from kinmask.presets import Settings
 from tests.runs.fakes import annotations, save
 
 PAPER = ("--preset", "paper")
@@ -119,30 +123,35 @@ def test_instances_share_out_the_mask():
     assert union(parts, mask.shape) == RLE.from_dense(mask)
 
 
-def test_a_bank_and_a_ranker_from_the_users_masks(cli, tmp_path, out):
-    rng, dataset = np.random.default_rng(0), tmp_path / "set"
-    for seed in range(20):
-        rgb, mask = scene(seed, [rng.uniform(0.25, 0.75, 2)], rng.uniform(0.15, 0.3))
-        rgb = np.clip(rgb + rng.normal(0, 90, rgb.shape), 0, 255).astype(np.uint8)
-        save(dataset / f"images/{'ab'[seed % 2]}/{seed}.png", rgb[::2, ::2])
-        save(dataset / f"masks/{'ab'[seed % 2]}/{seed}.png", mask[::2, ::2])
-    for build, use, option in (
-        (["bank", "build"], ["propose", dataset / "images/a/0.png"], "--bank"),
-        (["train", "partners"], ["coseg", dataset / "images/a"], "--ranker"),
+def test_a_bank_and_a_ranker_of_the_users_are_used_and_recorded(cli, tmp_path, out):
+    dataset, bank, ranker = tmp_path / "set", tmp_path / "bank.npz", tmp_path / "ranker.npz"
+    for seed in range(2):
+        rgb, mask = scene(seed)
+        photo = save(dataset / f"images/disc/{seed}.png", rgb[::2, ::2])
+        save(dataset / f"masks/disc/{seed}.png", mask[::2, ::2])
+    (dataset / "images/disc/bad.png").touch()
+    save(dataset / "masks/disc/bad.png", mask)
+    result = cli("bank", "build", dataset, "-o", bank, *PAPER, status=1)
+    assert "2 exemplars" in result.stdout and "bad.png" in result.stderr
+    shipped = Settings(preset="paper").coseg_method().ranker
+    own = replace(shipped, weights=-shipped.weights)
+    own.save(ranker)
+    (dataset / "images/disc/bad.png").unlink()
+    for command, file, digest in (
+        (["propose", photo, "--bank"], bank, file_digest(bank)),
+        (["coseg", photo.parent, "--ranker"], ranker, own.digest),
     ):
-        file, learned = tmp_path / f"{build[0]}.npz", []
-        cli(*build, dataset, "-o", file, *PAPER)
-        for extra in ([], [option, file]):
-            cli(*use, "-o", out, *PAPER, *extra)
-            learned.append(json.loads((out / "annotations.json").read_text())["info"]["learned"])
-        assert learned[0] != learned[1]
+        cli(*command, file, "-o", out, *PAPER)
+        assert digest in (out / "annotations.json").read_text()
         file.write_bytes(b"damaged")
-        assert str(file) in cli(*use, "-o", out, *PAPER, option, file, status=1).stderr
+        assert str(file) in cli(*command, file, "-o", out, *PAPER, status=1).stderr
 
 
 def test_demo(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    assert all(sample_photo(name).is_file() for name in starting.DEMO_PHOTOS.values())
+    monkeypatch.setattr(starting, "DEMO_PHOTOS", dict([*starting.DEMO_PHOTOS.items()][:2]))
     cli("demo", *PAPER)
     groups, pools = (annotations(tmp_path / f"kinmask-demo/{job}") for job in (".", "proposals"))
     assert groups["motorcycle/left.png"][1] == ["motorcycle/right.png"]
-    assert len(pools) == 5 and all(found for found, _ in [*groups.values(), *pools.values()])
+    assert len(pools) == 2 and all(found for found, _ in [*groups.values(), *pools.values()])

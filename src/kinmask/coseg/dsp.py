@@ -22,8 +22,10 @@ MATCHING_SIDE = 128  # photos are matched at an area of this squared
 LEVELS = 4
 SCALES = 2.0 ** (np.arange(1 - LEVELS, LEVELS) / 3)  # size in the source over size in the query
 STEP = 3  # pixels between sampled points, and between translations
-CHANCE = 420 / COMPACT_UNIT  # mean distance of unrelated descriptors; leaving the source costs this
 TRUNCATION = 500 / COMPACT_UNIT
+TYPICAL_DISTANCE = 420 / COMPACT_UNIT  # between unrelated descriptors; the unit of a cell's cost
+SHIFT_PRIOR = 0.1  # cost of moving by half the source along one axis
+ZOOM_PRIOR = 0.03  # cost of doubling or halving the size
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,11 +113,17 @@ class _View:
         ]
 
     def leaf_costs(self) -> Array:
-        """(4, 4, rows, columns): each finest cell's mean truncated distance under each label."""
+        """(4, 4, rows, columns): each finest cell's mean truncated distance under each label.
+
+        It is relative to chance, so a point that leaves the source neither gains nor loses.
+        """
         query, source = (_grid_points(each) for each in (self.query, self.source))
         # With these rows, one matrix product gives |q|^2 + |s|^2 - 2 q.s, exactly.
         query[..., :AXES] *= -2
         source[..., AXES:] = source[..., : AXES - 1 : -1]
+        # Some textures are near everything, so a match counts by how far it beats its usual.
+        unrelated = query[1::4, 1::4].reshape(-1, AXES + 2) @ source.reshape(-1, AXES + 2).T
+        chance = np.minimum(np.sqrt(unrelated), TRUNCATION).mean(axis=0).reshape(source.shape[:2])
         down, right = (shifts - shifts[0] for shifts in self.shifts)
         gains = np.zeros((4, 4, down[-1] + 1, right[-1] + 1), np.float32)
         for i, rows in enumerate(_quarters(query.shape[0])):
@@ -126,6 +134,7 @@ class _View:
                 squared = cell.reshape(-1, AXES + 2) @ reached.reshape(-1, AXES + 2).T
                 _add_gains(
                     squared.reshape(*cell.shape[:2], squared.shape[1]),
+                    chance[reached_rows, reached_columns].flatten(),
                     reached.shape[:2],
                     (top, left),
                     np.empty(gains.shape[2] * reached.shape[1], np.float32),
@@ -133,7 +142,7 @@ class _View:
                 )
         # A shrunken query has fewer points, which match by luck more often: trust them less.
         gains *= math.sqrt(math.prod(self.query.shape[:2])) / MATCHING_SIDE
-        return np.asarray(CHANCE - gains.take(down, axis=2).take(right, axis=3))
+        return np.asarray(gains.take(down, axis=2).take(right, axis=3) / -TYPICAL_DISTANCE)
 
     def match_cell(
         self,
@@ -179,8 +188,11 @@ def _reach(cell: slice, shifts: Array) -> tuple[slice, int]:
 
 
 def _cell_costs(leaves: Array) -> Array:
-    """(21, rows, scales, columns) from the (4, 4, ...) finest cells, scaled to a mean of 1."""
-    leaves = leaves / max(float(leaves.mean()), 1e-6)
+    """(21, rows, scales, columns) from the (4, 4, ...) finest cells, with the priors."""
+    rows, columns = (np.abs(np.linspace(-1, 1, size)) for size in leaves.shape[2::2])
+    zooms = np.abs(np.log2(SCALES))[:, None]
+    priors = SHIFT_PRIOR * (rows[:, None, None] + columns) + ZOOM_PRIOR * zooms
+    leaves = leaves + priors.astype(np.float32)
     quarters = (leaves[::2, ::2] + leaves[::2, 1::2] + leaves[1::2, ::2] + leaves[1::2, 1::2]) / 4
     levels = (quarters.mean(axis=(0, 1)), quarters, leaves)
     return np.concatenate([level.reshape(-1, *leaves.shape[2:]) for level in levels])
@@ -188,7 +200,12 @@ def _cell_costs(leaves: Array) -> Array:
 
 @vector_kernel
 def _add_gains(
-    squared: Array, shape: tuple[int, int], corner: tuple[int, int], sums: Array, gains: Array
+    squared: Array,
+    chance: Array,
+    shape: tuple[int, int],
+    corner: tuple[int, int],
+    sums: Array,
+    gains: Array,
 ) -> None:
     """For each translation, the cell's mean of how far its distances stay below chance.
 
@@ -206,7 +223,7 @@ def _add_gains(
             to, start = np.uint64(first * width), np.uint64((first + top) * width)
             for n in range(np.uint64(max(0, last - first) * width)):
                 distance = np.sqrt(squared[i, j, start + n])
-                sums[to + n] += np.float32(CHANCE) - min(distance, np.float32(TRUNCATION))
+                sums[to + n] += chance[start + n] - min(distance, np.float32(TRUNCATION))
         left = corner[1] + j
         first, last = max(0, -left), min(gains.shape[1], width - left)
         for row in range(len(gains)):

@@ -15,10 +15,10 @@ ROUNDS = 5
 class Weights:
     """How much each term counts, beside a photo's own colour likelihood (Eqn 2), which counts 1."""
 
-    saliency: float = 0.6  # Eqn 3
+    saliency: float = 1.5  # Eqn 3
     smoothness: float = 30.0  # Eqn 4; higher gives shorter boundaries
-    joint_colour: float = 1.0  # Eqn 6
-    matching: float = 3.0  # Eqn 7; higher makes the two masks more alike
+    joint_colour: float = 0.2  # Eqn 6
+    matching: float = 5.0  # Eqn 7; higher makes the two masks more alike
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

@@ -81,7 +81,7 @@ class PaperDescriber:
         return Description(
             rgb=rgb,
             mask=photo.mask,
-            score=score * photo.mask.any().item(),
+            score=score,
             summary=summary,
             arrays=dense,
         )
@@ -103,11 +103,15 @@ class PaperEngine:
     def __call__(
         self, query: Description, pairings: Sequence[Pairing], context: Arrays
     ) -> tuple[Mask, float]:
-        partner, match = pairings[0].partner, pairings[0].match
-        photo = segmented(query)
-        mask, _ = cosegment_pair(photo, segmented(partner), match)
-        evidence = pair_evidence(photo, mask, match.transfer(partner.mask))
-        return mask, predicted_iou(evidence, self.calibration.paired) if mask.any() else 0.0
+        mask, evidence = cut_with_evidence(query, pairings[0])
+        return mask, predicted_iou(evidence, self.calibration.paired)
+
+
+def cut_with_evidence(query: Description, pairing: Pairing) -> tuple[Mask, Array]:
+    """The query's cosegmented mask, and the evidence from which its IoU is predicted."""
+    photo = segmented(query)
+    mask, _ = cosegment_pair(photo, segmented(pairing.partner), pairing.match)
+    return mask, pair_evidence(photo, mask, pairing.match.transfer(pairing.partner.mask))
 
 
 def segmented(description: Description) -> Segmented:

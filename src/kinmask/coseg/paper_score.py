@@ -13,6 +13,7 @@ from kinmask.coseg.single import Segmented
 from kinmask.files import ArrayFormat
 from kinmask.masks import iou
 
+EVIDENCE_LENGTH = 12  # of `mask_evidence`
 _FORMAT = ArrayFormat("mask calibration", 1)
 
 
@@ -33,8 +34,9 @@ class Calibration:
 
 
 def predicted_iou(evidence: Array, weights: Array) -> float:
-    """The logistic regression of IoU on the evidence."""
-    return float(1 + np.tanh(evidence @ weights / 2)) / 2
+    """The logistic regression of IoU on the evidence; 0 for an empty mask."""
+    area = evidence[0]
+    return float(1 + np.tanh(evidence @ weights / 2)) / 2 if area else 0.0
 
 
 def mask_evidence(photo: Segmented, mask: Mask) -> Array:
@@ -46,7 +48,7 @@ def mask_evidence(photo: Segmented, mask: Mask) -> Array:
     rows, columns = (np.abs(np.linspace(-1, 1, size)) for size in mask.shape)
     inside = float(photo.saliency[mask].sum())
     evidence = [
-        area / mask.size,
+        mask.mean(),
         np.sqrt(area / mask.size),
         np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean(),
         (rows @ mask.sum(axis=1) + columns @ mask.sum(axis=0)) / area,

@@ -64,7 +64,7 @@ def dense_sift(rgb: RGB) -> Array:
 
     Descriptors are normalised, clipped at 0.2 and scaled to length 512; flat areas give zeros.
     """
-    bands = [np.minimum(band, 255).astype(np.uint8) for band in _bands(grey_image(rgb))]
+    bands = [np.rint(band.clip(max=255)).astype(np.uint8) for band in _bands(grey_image(rgb))]
     return np.concatenate(bands).reshape(*np.shape(rgb)[:2], LENGTH)
 
 

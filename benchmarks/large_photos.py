@@ -5,6 +5,7 @@ import io
 import tempfile
 import time
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import median
 
@@ -24,6 +25,7 @@ from training.data import DATA
 TOLERANCE = 3  # pixels, for boundary F
 BAND = 20  # pixels on each side of the true edge, for alpha error and halo
 WORKING_SIDES = (480, 160)  # of the standard and the paper preset
+SIZES = ((500, 375), (4000, 3000), (8000, 6000))
 REPEATS = 7
 
 
@@ -106,16 +108,20 @@ def decoding_seconds(path: Path) -> float:
     return time.perf_counter() - start
 
 
-def cost(preset: str) -> None:
-    """One real photo at three sizes. The large ones get sensor noise, as a camera's have."""
+def save_at_size(path: Path, size: tuple[int, int]) -> None:
+    """A real photo, enlarged and given sensor noise, so that it decodes like a camera's."""
     source = Image.open(sorted((DATA / "ecssd/val/images").glob("*.jpg"))[0]).convert("RGB")
+    rgb = np.asarray(source.resize(size, Image.Resampling.BICUBIC))
+    noise = np.random.default_rng(0).integers(-5, 6, (*rgb.shape[:2], 1), np.int8)
+    Image.fromarray(cv2.add(rgb, noise.repeat(3, axis=2), dtype=cv2.CV_8U)).save(path, quality=92)
+
+
+def cost(preset: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         small, large, huge = (Path(folder) / f"{name}.jpg" for name in ("small", "large", "huge"))
-        for path, size in ((small, (500, 375)), (large, (4000, 3000)), (huge, (8000, 6000))):
-            rgb = np.asarray(source.resize(size, Image.Resampling.BICUBIC))
-            noise = np.random.default_rng(0).integers(-5, 6, (*rgb.shape[:2], 1), np.int8)
-            noisy = cv2.add(rgb, noise.repeat(3, axis=2), dtype=cv2.CV_8U)
-            Image.fromarray(noisy).save(path, quality=92)
+        # Elsewhere, since Linux counts this process's peak memory toward that of its children.
+        with ProcessPoolExecutor(1) as pool:
+            list(pool.map(save_at_size, (small, large, huge), SIZES))
         segment = "segment", "--preset", preset
         run_fresh(*segment, large, "--format", "cutout")  # fills the kernels' cache
         rounds = [

@@ -5,7 +5,8 @@ or hand to the sink (negative), and every node with an excess is the root of a s
 flow within the arcs' capacities is a valid start, which is what lets a solve follow on from the
 one before. True nodes are those that positive excess can reach.
 
-Indices are unsigned, since Numba tests signed ones for wrap-around at each access.
+Indices are unsigned, since Numba tests signed ones for wrap-around at each access. Constant
+arguments are NumPy scalars, since a Python literal would compile the callee once more.
 """
 
 from typing import Any, NamedTuple
@@ -222,7 +223,7 @@ def _spread(net: Network, begin: int, end: int, direction: int) -> None:
 
 
 @kernel
-def _plant(net: Network, begin: int, end: int, shrinking: bool) -> Any:
+def _plant(net: Network, begin: int, end: int, shrinking: Any) -> Any:
     """Plant the trees in one pass, and return how many nodes are queued to grow them further.
 
     A node with an excess is a root. Any other joins the tree of an earlier neighbour if it can.
@@ -307,8 +308,8 @@ def solve_each(
                 shrinking &= (side[node] > 0) | (cost[node] >= before[node])
         before = cost
         if not shrinking:
-            _spread(net, begin, end, np.int64(1))
-            _spread(net, begin, end, np.int64(-1))
+            for direction in (1, -1):
+                _spread(net, begin, end, direction)
         _search(net, _plant(net, begin, end, shrinking), uint32(0), uint32(1))
         for node in range(len(cost)):
             labels[row, node] = side[node] > 0

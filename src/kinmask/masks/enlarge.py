@@ -44,7 +44,7 @@ def enlarge(mask: Mask, photo: Photo) -> RLE:
     for step, rgb in enumerate(levels):
         first_band = round(_FIRST_BAND * math.sqrt(rgb[..., 0].size / mask.size))
         mask = _snap(resize_mask(mask, rgb.shape[:2]), rgb, _BAND if step else first_band)
-    if levels and mask.shape != shape:
+    if levels and mask.shape != shape:  # the last doubling only smooths
         cover = cv2.GaussianBlur(mask.view(np.uint8) * np.uint8(255), (0, 0), 1.1)
         cover = cv2.resize(cover, (photo.width, photo.height))
         mask = cv2.threshold(cover, 127, 1, cv2.THRESH_BINARY, dst=cover)[1].view(bool)
@@ -111,7 +111,7 @@ def _label_costs(
                 for u in range(
                     max(left + v // _STRIDE % _STRIDE, 0), min(left + 2 * _REACH, width), _STRIDE
                 ):
-                    side = np.int64(labels[v, u])
+                    side = 1 if labels[v, u] else 0
                     place = counts[cell, side]
                     counts[cell, side] += 1
                     for channel in range(3):

@@ -13,11 +13,11 @@ from kinmask.features.mixtures import ColourModel, Palette, colour_cost
 from kinmask.masks import iou
 
 
-def two_tone_object(seed, left=30):
+def two_tone_object():
     """A box with a red top and a blue bottom, on noisy green."""
     rgb = np.full((72, 96, 3), (60, 140, 60))
-    rgb[18:36, left : left + 36], rgb[36:54, left : left + 36] = (200, 40, 40), (40, 40, 200)
-    noise = np.random.default_rng(seed).integers(-10, 10, rgb.shape)
+    rgb[18:36, 30:66], rgb[36:54, 30:66] = (200, 40, 40), (40, 40, 200)
+    noise = np.random.default_rng(0).integers(-10, 10, rgb.shape)
     return (rgb + noise).astype(np.uint8), rgb[..., 1] == 40
 
 
@@ -90,23 +90,26 @@ def test_a_joint_round_equals_brute_force(seed, monkeypatch):
 
 
 def test_a_plain_object_is_found_alone():
-    rgb, truth = two_tone_object(0)
+    rgb, truth = two_tone_object()
     assert iou(segment_single(rgb).mask, truth) > 0.98
 
 
-def test_a_partner_restores_the_half_that_saliency_missed():
-    (rgb, truth), (other, other_truth) = two_tone_object(0), two_tone_object(1, left=40)
-    query = segment_single(rgb, np.where(rgb[..., 0] > 150, 0.9, 0.0))
+def test_a_labelled_partner_restores_the_half_that_saliency_missed():
+    camouflage = np.random.default_rng(0).integers(120, 136, (72, 96, 3), np.uint8)
+    truth, saliency = np.zeros((72, 96), bool), np.full((72, 96), 0.4)
+    truth[10:62, 15:75], saliency[10:36, 15:75] = True, 0.9
+    query = segment_single(camouflage, saliency)
     assert iou(query.mask, truth) < 0.6
-    source = Segmented(rgb=other, saliency=other_truth * 0.0, mask=other_truth, fixed=True)
-    mask, source_mask = cosegment_pair(query, source, weights=Weights(matching=100))
-    assert iou(mask, truth) > 0.95
-    assert (source_mask == other_truth).all()
+    shifted, label = (np.roll(each, 9, axis=1) for each in (camouflage, truth))
+    source = Segmented(rgb=shifted, saliency=np.zeros((72, 96)), mask=label, fixed=True)
+    mask, source_mask = cosegment_pair(query, source)
+    assert iou(mask, truth) > 0.9
+    assert (source_mask == label).all()
 
 
 @pytest.mark.parametrize("level", [0, 0.1, 0.7, 1])
 def test_constant_saliency_gives_an_empty_mask(level):
-    assert not segment_single(two_tone_object(0)[0], np.full((72, 96), level)).mask.any()
+    assert not segment_single(two_tone_object()[0], np.full((72, 96), level)).mask.any()
 
 
 def test_mismatched_arguments_are_refused():

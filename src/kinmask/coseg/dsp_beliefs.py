@@ -13,7 +13,7 @@ from kinmask.jit import inline_kernel, kernel
 
 STEP_COST = 0.005  # for each grid step by which linked cells disagree
 SCALE_COST = 0.005  # for each step of scale
-MOST_SWEEPS = 2
+MOST_SWEEPS = 2  # further sweeps did not improve mask transfer
 
 # Each cell is (cells a side, row, column): the whole query, its quarters, its sixteenths.
 CELLS = [(side, row, column) for side in (1, 2, 4) for row, column in np.ndindex(side, side)]

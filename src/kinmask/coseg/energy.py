@@ -9,6 +9,7 @@ from kinmask.arrays import RGB, Array
 from kinmask.features.checks import as_rgb
 
 ROUNDS = 5
+SALIENCY_CLIP = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +28,6 @@ class Weights:
 
 
 DEFAULT_WEIGHTS = Weights()
-SALIENCY_CLIP = 0.05
 
 
 def saliency_cost(saliency: Array) -> Array:

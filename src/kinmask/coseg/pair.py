@@ -17,6 +17,8 @@ from kinmask.cut import GraphCut
 from kinmask.features.checks import as_mask, as_saliency
 from kinmask.features.mixtures import ColourModel, Palette
 
+_BINDING = 1e6  # the cost of changing a fixed pixel: more than its edges can outweigh
+
 
 def cosegment_pair(
     query: Segmented,
@@ -83,9 +85,6 @@ class _Side:
     def accept(self, mask: Mask) -> None:
         if not self._fixed and divides(mask):
             self.mask, self.inside = mask, self.palette.counts(mask)
-
-
-_BINDING = 1e6  # more than any pixel's edges can outweigh
 
 
 def _grid_edges(image: Array, first_node: int) -> Array:

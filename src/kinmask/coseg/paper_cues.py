@@ -41,7 +41,7 @@ class PaperCues:
             others["source"],
             chi_squared(others["colours"], own["colours"]),
             chi_squared(others["words"], own["words"]),
-            [iou(shape, own["shape"]) for shape in others["shape"]],
+            np.array([iou(shape, own["shape"]) for shape in others["shape"]]),
             np.linalg.norm(others["hog"].astype(np.float32) - own["hog"], axis=1),
             np.linalg.norm(layouts - query.signature, axis=1),
         ]

@@ -41,7 +41,7 @@ def predicted_iou(evidence: Array, weights: Array) -> float:
 
 def mask_evidence(photo: Segmented, mask: Mask) -> Array:
     """Signs that `mask` is the photo's object, whatever the photo's size, and a constant 1."""
-    area = max(np.count_nonzero(mask), 1)
+    area = max(int(np.count_nonzero(mask)), 1)
     right, down = contrast_weights(photo.rgb)
     boundary = np.concatenate([right[np.diff(mask, axis=1)], down[np.diff(mask, axis=0)]])
     length = max(len(boundary), 1)

@@ -47,12 +47,18 @@ def main() -> None:
         rest = run_kinmask(*command, scratch / "once").seconds
 
         # Lives add up to about one whole run, so that the kills fall in every stage.
-        rng, landed = random.Random(0), 0
-        for _ in range(options.kills):
+        rng, landed, outs = random.Random(0), 0, [scratch / "often"]
+        while landed < options.kills:
             life = rng.uniform(0.5, 1) * start_up + rng.uniform(0, 2 * whole / options.kills)
-            landed += killed_after(life, *command, scratch / "often")
-        run_kinmask(*command, scratch / "often")
-        same = [outcome(scratch / run) == expected for run in ("once", "often")]
+            if killed_after(life, *command, outs[-1]):
+                landed += 1
+            else:
+                outs.append(scratch / f"often-{len(outs)}")
+        run_kinmask(*command, outs[-1])
+        same = [
+            outcome(scratch / "once") == expected,
+            all(outcome(out) == expected for out in outs),
+        ]
     print_table(
         [f"{options.photos} photos, {options.preset}", "Result"],
         [

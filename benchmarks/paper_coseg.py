@@ -7,14 +7,12 @@ Pair results are kept under $KINMASK_WORK/paper-tables; delete it after changing
 
 import argparse
 import tempfile
-import time
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import grabcut, print_table, run_kinmask
+from benchmarks.common import grabcut_seconds, print_table, run_kinmask
 from benchmarks.partner_table import (
     SHORTLISTS,
     GroupScores,
@@ -26,7 +24,7 @@ from benchmarks.partner_table import (
 from kinmask.coseg import paper
 from kinmask.coseg.dsp import dsp_match
 from kinmask.masks import iou, resize_mask
-from kinmask.photo import find_photos, load_photo
+from kinmask.photo import load_photo
 from training.data import DATA, WORK
 
 CALTECH = DATA / "caltech" / "val"
@@ -96,17 +94,9 @@ def speed() -> None:
             folder, out = CALTECH / "images" / name, Path(scratch, str(run))
             cost = run_kinmask("coseg", folder, "--preset", "paper", "--jobs", "2", "-o", out)
             if run:  # the first fills the kernel cache
-                peer = [_grabcut_seconds(folder, threads) for threads in (1, 2)]
+                peer = [grabcut_seconds(folder, threads) for threads in (1, 2)]
                 rows.append([name, cost.seconds, round(cost.peak_mb), *peer])
     print_table(["30 photos", "kinmask s", "Peak MB", "GrabCut s", "GrabCut s, 2 threads"], rows)
-
-
-def _grabcut_seconds(folder: Path, threads: int) -> float:
-    photos = [load_photo(path).rgb for path in find_photos(folder)]
-    start = time.perf_counter()
-    with ThreadPoolExecutor(threads) as workers:
-        list(workers.map(grabcut, photos))
-    return time.perf_counter() - start
 
 
 def _print_gains_and_scores(scores: Mapping[str, GroupScores]) -> None:

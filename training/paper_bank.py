@@ -12,7 +12,7 @@ from training.data import DATA
 from training.prototypes import with_prototypes
 from training.scenes import cached_scene
 
-MOST_REGIONS = 100_000
+MOST_REGIONS = 150_000
 
 
 def exact_bank(samples: Sequence[Sample]) -> Bank:

@@ -12,6 +12,7 @@ from kinmask.proposals.sweeps import sweep_each
 from kinmask.regions.bitsets import distinct, main_components, measure, pack, set_areas, unpack
 
 _CRUMB = 0.25  # of a mask's largest piece
+_UCM_SHARE = 0.3  # of an arc's strength; the rest is its own contour
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,15 +27,13 @@ class CutOptions:
     seedings: tuple[Seeding, ...] = (
         Seeding(gamma=0, margin=0),
         Seeding(gamma=0, margin=0.25),
-        Seeding(gamma=0, margin=0.5),
         Seeding(gamma=0.25, margin=0.25),
         Seeding(gamma=0.25, margin=0.25, along_contour=True),
     )
-    lambdas: tuple[float, ...] = (-0.165, 0, 0.0625, 0.125, 0.2)  # higher gives smaller masks
-    smoothness: float = 5.0  # the cost of one pixel of outline where there is no contour
-    contour_scale: float = 1.0  # it falls by e at this many times the mean contour
-    ucm: float = 0.5
-    least_overlap: float = 0.5  # IoU of a result with its prior's intersection
+    lambdas: tuple[float, ...] = (-0.165, -0.07, 0, 0.08, 0.17)  # higher gives smaller masks
+    smoothness: float = 8.0  # the cost of one pixel of outline where there is no contour
+    contour_scale: float = 0.7  # it falls by e at this many times the mean contour
+    least_overlap: float = 0.3  # IoU of a result with its prior's intersection
     least_area: int = 100  # pixels
 
 
@@ -44,7 +43,8 @@ def cut_priors(
     """Minimise Eqn 1 for each prior, seeding and lambda, and keep the distinct results.
 
     Making a pixel foreground costs (S(1) - 1/2) + (C(1) - 1/2) + 2 lambda more than leaving it
-    background: half of the difference that Eqns 2 to 5 give, with the paper's lambda doubled.
+    background (Eqns 2 to 5, with S and C averaged). Each cut loses its crumbs, and is kept if it
+    still overlaps its prior.
     """
     graph, lambdas = scene.graph, np.array(options.lambdas)
     costs = _unary_costs(scene, priors, appearance, options).reshape(-1, len(graph))
@@ -64,7 +64,7 @@ def cut_priors(
 def outline_costs(scene: Scene, options: CutOptions) -> Array:
     """(E,) V in Eqn 1, summed along each arc: it falls as the contour grows."""
     graph = scene.graph
-    strengths = (1 - options.ucm) * graph.strengths + options.ucm * scene.hierarchy.arc_heights
+    strengths = (1 - _UCM_SHARE) * graph.strengths + _UCM_SHARE * scene.hierarchy.arc_heights
     mean = (graph.lengths @ strengths + 1e-9) / max(graph.lengths.sum(), 1)
     falloff = np.exp(-strengths / (options.contour_scale * mean))
     return np.asarray(options.smoothness * graph.lengths * falloff)

@@ -13,35 +13,52 @@ from kinmask.photo import Photo, reduced_shape
 
 if TYPE_CHECKING:
     from kinmask.proposals.method import ProposalMethod
+    from kinmask.proposals.results import Proposals
 
 _POOL = 200
-_SIDE = 400  # of the picture on which the pixels are shared out
-_INSIDE = 0.8  # of a proposal's area
-_MOSTLY_FREE = 0.8
-_SMALLEST = 0.05  # of the mask's area
+_SIDE = 500  # of the picture on which the pixels are shared out
+_MOSTLY_FREE = 0.7  # of a seed's pixels in the mask
+_LEAST_MERIT = 0.3  # of any seed but the first
+_SPECK = 0.02  # of the mask's area: a smaller piece with no seed is no object of its own
 
 
 def split_instances(method: ProposalMethod, photo: Photo, mask: RLE) -> list[tuple[RLE, float]]:
     """Disjoint masks whose union is exactly `mask`, each with a score between 0 and 1.
 
-    The best proposals that lie inside the mask and not on each other are the seeds, and every other
-    pixel of the mask goes to the nearest seed. A score is the IoU of an instance with its seed.
+    The best proposals that lie in the mask and not on each other are the seeds, and every other
+    pixel of the mask goes to the nearest seed. A score is the seed's predicted IoU (its rank
+    score, where there is no predictor), times the instance's IoU with it.
     """
     if not mask.area:
         return []
-    proposals = method.propose(photo, top=_POOL)
-    shared = intersections(proposals.masks, [mask])[:, 0]
-    inside = proposals[(shared >= _INSIDE * proposals.areas) & (shared >= _SMALLEST * mask.area)]
-    owners = np.zeros(reduced_shape(mask.height, mask.width, _SIDE), np.uint8)
-    seeds: list[RLE] = []
-    for seed in inside.masks:
-        pixels = fit_mask(seed, (len(owners), owners.shape[1]))
+    return split_by(method.propose(photo, top=_POOL), mask)
+
+
+def split_by(proposals: Proposals, mask: RLE) -> list[tuple[RLE, float]]:
+    """The same for a mask that isn't empty, from proposals that are at hand."""
+    shape = reduced_shape(mask.height, mask.width, _SIDE)
+    whole = fit_mask(mask, shape)
+    quality = proposals.scores if proposals.predicted_iou is None else proposals.predicted_iou
+    merit = quality * intersections(proposals.masks, [mask])[:, 0] / proposals.areas
+    owners = np.zeros(shape, np.uint16)
+    seeds: list[tuple[RLE, float]] = []
+    for index in np.argsort(-merit, kind="stable"):
+        if seeds and merit[index] < _LEAST_MERIT:
+            break
+        seed = proposals.masks[index]
+        pixels = fit_mask(seed, shape) & whole
         free = pixels & (owners == 0)
         if free.sum() > _MOSTLY_FREE * pixels.sum():
-            seeds.append(seed)
+            seeds.append((seed, float(quality[index])))
             owners[free] = len(seeds)
+    _, pieces = cv2.connectedComponents(whole.view(np.uint8))
+    sizes = np.bincount(pieces[whole], minlength=1)
+    for piece in np.setdiff1d(np.flatnonzero(sizes > _SPECK * sizes.sum()), pieces[owners > 0]):
+        seeds.append((mask, _LEAST_MERIT))
+        owners[pieces == piece] = len(seeds)
     if not seeds:
         return [(mask, 0.0)]
+
     _, nearest = cv2.distanceTransformWithLabels(
         (owners == 0).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )
@@ -49,9 +66,9 @@ def split_instances(method: ProposalMethod, photo: Photo, mask: RLE) -> list[tup
     owners = cv2.resize(owners, (mask.width, mask.height), interpolation=cv2.INTER_NEAREST_EXACT)
     owners *= mask.to_dense()
     instances = []
-    for number, seed in enumerate(seeds, 1):
+    for number, (seed, worth) in enumerate(seeds, 1):
         instance = RLE.from_dense(owners == number)
         common = int(intersections([instance], [seed])[0, 0])
         if instance.area:
-            instances.append((instance, common / (instance.area + seed.area - common)))
+            instances.append((instance, worth * common / (instance.area + seed.area - common)))
     return instances

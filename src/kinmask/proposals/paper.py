@@ -10,7 +10,7 @@ from kinmask.files import LEARNED, file_digest
 from kinmask.proposals.bank import Bank
 from kinmask.proposals.method import ProposalMethod
 from kinmask.proposals.parts import Descriptor, Pool, Ranking, Scene
-from kinmask.regions.bitsets import diverse_order, measure
+from kinmask.regions.bitsets import diverse_order, measure, set_areas
 from kinmask.regions.bplr import LocalRegions
 from kinmask.regions.contours import WEIGHTS_FILE, detect_contours
 from kinmask.regions.hierarchy import build_hierarchy
@@ -36,10 +36,19 @@ PHOG = Descriptor(name="phog", describe=describe_by_phog)
 
 
 def rank_by_contour(scene: Scene, pool: Pool, top: int) -> Ranking:
-    """Masks with strong outlines first, each held back by its overlap with those before it."""
-    sizes = measure(pool.bits, scene.graph, scene.graph.strengths)
+    """Order by the mean contour along the outline, on which the photo's frame counts as none.
+
+    Larger and more compact masks get a little more, and each is held back by its overlap with
+    those before it.
+    """
+    graph = scene.graph
+    sizes = measure(pool.bits, graph, graph.strengths)
+    outlines = sizes.perimeters + set_areas(pool.bits, graph.frame_lengths)
+    contour = sizes.outlines[:, 0] * sizes.perimeters / outlines
+    compactness = 4 * np.sqrt(sizes.areas) / outlines  # 1 for a square, which has the most
+    merits = np.sqrt(contour * compactness**0.4 * (sizes.areas / graph.labels.size) ** 0.15)
     order, scores = diverse_order(
-        pool.bits, scene.graph.areas, sizes.outlines[:, 0], top=top, penalty=0.7, duplicate=0.95
+        pool.bits, graph.areas, merits, top=top, penalty=1, duplicate=0.95
     )
     return Ranking(order=order, scores=scores)
 

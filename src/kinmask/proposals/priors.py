@@ -16,17 +16,15 @@ from kinmask.regions.bplr import CELL, LocalRegions, detect_bplr
 _GROUP_OVERLAP = 0.5
 _GROUP_DIFFERENCE = 0.05  # of the photo
 _LARGEST = 0.9  # of the photo
+_DUPLICATE, _OVERLAP_PENALTY = 0.9, 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
 class PriorOptions:
-    regions: int = 2000  # the largest local regions are matched
+    regions: int = 1500  # at most; the largest local regions are matched
     neighbours: int = 5
-    slack: float = 0.1  # higher snaps to larger pieces; see `jigsaw.snap`
+    slack: float = 0.25  # higher snaps to larger pieces; see `jigsaw.snap`
     projections: int = 600
-    duplicate: float = 0.9  # the IoU from which a projection repeats a better one
-    penalty: float = 0.3
-    power: float = 1.0
     group_size: int = 2
     groups: int = 400
 
@@ -79,20 +77,20 @@ def project(
     shapes, graph = bank.shape_of[exemplars], scene.graph
 
     # The first snap corrects the match's rough box, and the second fits the shape to that box.
-    bits, _, refitted = snap(scene.hierarchy, bank.shapes, shapes, boxes, slack=options.slack)
+    refitted = snap(scene.hierarchy, bank.shapes, shapes, boxes, slack=options.slack)[2]
     bits, fits, _ = snap(scene.hierarchy, bank.shapes, shapes, refitted, slack=options.slack)
     by_fit = np.argsort(-fits, kind="stable")
     kept = by_fit[distinct(bits[by_fit])]
     sizes = measure(bits[kept], graph, scene.hierarchy.arc_heights)
-    support = fits[kept] * sizes.outlines[:, 0] ** options.power
+    support = fits[kept] * np.sqrt(sizes.outlines[:, 0])
     usable = sizes.areas < _LARGEST * graph.labels.size
     order, scores = diverse_order(
         bits[kept[usable]],
         graph.areas,
         support[usable],
         top=options.projections,
-        penalty=options.penalty,
-        duplicate=options.duplicate,
+        penalty=_OVERLAP_PENALTY,
+        duplicate=_DUPLICATE,
     )
     kept = kept[usable][order]
     return Projections(

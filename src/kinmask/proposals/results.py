@@ -146,7 +146,7 @@ class Proposals:
             hits |= unpack(self.bits[:, label // 64, None], 64)[:, label % 64]
         for index, mask in self._refined_masks():
             hits[index] = mask.contains(int(x), int(y))
-        return self[hits]
+        return self[np.flatnonzero(hits)]
 
     def in_box(self, box: Sequence[float]) -> "Proposals":
         """The masks that lie mostly in `box` (x, y, width, height), the best fit first.

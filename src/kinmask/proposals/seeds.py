@@ -58,10 +58,10 @@ def contour_seeds(
     dilations = _DILATION * (boxes[:, 2:] - boxes[:, :2]).mean(axis=1)
     foreground, background = np.zeros((2, *inside.shape), np.float32)
     for row, members in enumerate(inside):
-        outline = np.flatnonzero(members[a] != members[b])
+        outline = np.flatnonzero(members.take(a) != members.take(b))
         if len(outline):
             rim = np.where(members[a[outline]], a[outline], b[outline])
-            depth = apart[rim].min(axis=0)
+            depth = apart[np.bincount(rim, minlength=len(graph)) > 0].min(axis=0)
             middle = members & (depth >= _MEDIAL * depth[members].max())
             foreground[row] = np.bincount(rim, support[outline], len(graph)) + middle * widths
             background[row] = (np.abs(depth - dilations[row]) < widths) * widths

@@ -25,7 +25,7 @@ def sweep_each(
     limits = (degrees - lambdas.min() * slope).astype(np.float32)
     edges = np.empty((size * len(weights), 2), np.uint32)
     edge_weights, numbers = np.empty(len(edges)), np.empty(size * count, np.int64)
-    results = []
+    bits = np.empty((len(costs), len(lambdas), -(-count // 64)), np.uint64)
     for first in range(0, len(costs), size):
         batch = costs[first : first + size]
         places = np.flatnonzero(batch < limits)
@@ -34,11 +34,11 @@ def sweep_each(
         nodes, cost = places % count, batch.ravel()[places].astype(np.float64)
         used = _link(places, nodes, numbers, *graph.adjacency, weights, cost, edges, edge_weights)
         solver = GraphCut(len(places), edges[:used], edge_weights[:used])
-        members = np.zeros((len(lambdas), batch.size), bool)
-        for row, labels in zip(members, solver.sweep(cost, slope[nodes], lambdas), strict=True):
-            row[places] = labels
-        results.append(pack(members.reshape(-1, count)).reshape(len(lambdas), len(batch), -1))
-    return np.concatenate(results, axis=1).transpose(1, 0, 2)
+        members = np.zeros(batch.shape, bool)
+        for step, labels in enumerate(solver.sweep(cost, slope[nodes], lambdas)):
+            members.ravel()[places] = labels
+            bits[first : first + size, step] = pack(members)
+    return bits
 
 
 @kernel

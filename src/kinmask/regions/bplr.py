@@ -12,6 +12,7 @@ from kinmask.regions.hierarchy import Hierarchy
 CELL = 4  # pixels along each side of a cell of the regions' masks
 _LEVELS = (20, 32, 50, 80, 126, 200)  # segments at the levels that discs are inscribed in
 _SPACING = 10  # pixels between discs
+_REGION_SPACING = 6  # in each square this wide, only the largest region is kept
 _LEAST_RADIUS = 5.0
 _LEAST_AREA = 100
 _MOST_HOPS = 25
@@ -68,7 +69,7 @@ def detect_bplr(hierarchy: Hierarchy) -> LocalRegions:
 
     by_size = np.argsort(-moments[:, 2], kind="stable")
     by_size = by_size[moments[by_size, 2] >= _LEAST_AREA]
-    places = (moments[by_size, :2] / moments[by_size, 2:] // _SPACING) @ [1, width]
+    places = (moments[by_size, :2] / moments[by_size, 2:] // _REGION_SPACING) @ [1, width]
     chosen = by_size[np.unique(places, return_index=True)[1]]
 
     grid = -(-height // CELL), -(-width // CELL)

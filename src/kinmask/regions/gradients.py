@@ -18,7 +18,7 @@ _REACH = 2
 # A disc is 16 wedges. Each one's histogram is read from the blurred bins at its centre (x, y).
 _HALF_RING = np.array([(2, 0), (2, 1), (2, 2), (1, 2), (0, 2), (-1, 2), (-2, 2), (-2, 1)])
 _RING = np.vstack([_HALF_RING, -_HALF_RING])
-_WEDGES = _RING[(np.arange(ORIENTATIONS)[:, None] + [-2, 0, 2]) % len(_RING)]
+_WEDGES = np.stack([np.roll(_RING, turn, axis=0)[:ORIENTATIONS] for turn in (2, 0, -2)], axis=1)
 
 
 def oriented_gradients(rgb: RGB) -> Iterator[Array]:

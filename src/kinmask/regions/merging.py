@@ -6,6 +6,8 @@ from kinmask.arrays import Array
 from kinmask.jit import kernel
 from kinmask.regions.graph import RegionGraph
 
+Index = int | np.int64  # always the latter in a kernel, so that each is compiled once
+
 
 def merge_regions(graph: RegionGraph, strengths: Array, small: float) -> tuple[Array, Array]:
     """Merge a connected graph of n regions into one. Returns (children, heights).
@@ -38,7 +40,7 @@ def merge_regions(graph: RegionGraph, strengths: Array, small: float) -> tuple[A
 
 
 @kernel
-def _place(keys: Array, items: Array, size: int, hole: int, key: float, item: int) -> None:
+def _place(keys: Array, items: Array, size: int, hole: Index, key: float, item: Index) -> None:
     """Put an item in a binary heap's hole, and move it up or down to where it belongs."""
     while hole > 0 and keys[(hole - 1) // 2] > key:
         keys[hole], items[hole] = keys[(hole - 1) // 2], items[(hole - 1) // 2]

@@ -58,7 +58,7 @@ def test_at_point_agrees_with_the_dense_masks(mixed):
 def test_in_box_puts_the_best_fit_first(mixed):
     assert [each.mask for each in mixed.in_box((148, 98, 25, 34))] == [mixed[2].mask]
     box = (18, 13, 113, 90)
-    fits, inside = (coco.iou(mixed.boxes.tolist(), [box], [crowd])[:, 0] for crowd in (0, 1))
+    fits, inside = (coco.iou(mixed.boxes, np.array([box]), [crowd])[:, 0] for crowd in (0, 1))
     scores = fits * (1 + mixed.predicted_iou) / 2
     expected = [index for index in np.argsort(-scores) if inside[index] >= 0.8]
     found = mixed.in_box(box)

@@ -18,8 +18,8 @@ _GAP, _LINE = 6, 20
 def explain(photo: PhotoLike, proposals: Proposals, *, count: int = 6) -> Image.Image:
     """A row for each of the first `count` masks, under a line that names its exemplars.
 
-    The columns are the photo's local regions that matched, the exemplars' shapes where those
-    matches put them, the prior (white where all the snapped shapes agree, grey where some do)
+    The columns are the photo's local regions that matched, the exemplars' shapes as they
+    were laid on it, the prior (white where all the snapped shapes agree, grey where some do)
     and the mask. A mask from another source than the shape priors has only the last.
     """
     photo = load_photo(photo)

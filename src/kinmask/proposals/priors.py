@@ -42,6 +42,7 @@ class Projections:
     exemplars: Array  # (P,) in the bank
     matched: Array  # (P,) in `regions`
     boxes: Array  # (P, 4) corners, in pixels, as the match placed the exemplar
+    refitted: Array  # (P, 4) the box that it was stretched to for the final snap
     regions: LocalRegions
 
 
@@ -99,6 +100,7 @@ def project(
         exemplars=exemplars[kept],
         matched=matched[kept],
         boxes=boxes[kept],
+        refitted=refitted[kept],
         regions=regions,
     )
 
@@ -135,7 +137,7 @@ def trace(projections: Projections, rows: Array, bank: Bank, shape: tuple[int, .
         photos=bank.photos[exemplars],
         categories=bank.categories[exemplars],
         shapes=_sketches([bank.shapes.mask(each) for each in shapes])[shape_of],
-        boxes=projections.boxes[rows] / frame,
+        boxes=projections.refitted[rows] / frame,
         regions=_sketches([projections.regions.mask(each) for each in matched]),
         region_boxes=(projections.regions.boxes[matched] * CELL / frame).astype(np.float32),
         snapped=projections.bits[rows],

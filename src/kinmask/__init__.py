@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from kinmask.errors import KinmaskError
     from kinmask.masks import RLE
     from kinmask.proposals import Proposals
+    from kinmask.review import Review
 
 __version__ = "0.1.0"
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "Partner",
     "Partners",
     "Proposals",
+    "Review",
     "Segmentation",
     "cosegment",
     "propose",
@@ -35,10 +37,10 @@ __all__ = [
     "segment",
 ]
 
-_HOMES = {"KinmaskError": "errors", "RLE": "masks", "Proposals": "proposals"}
+_HOMES = {"KinmaskError": "errors", "RLE": "masks", "Proposals": "proposals", "Review": "review"}
 _SUBPACKAGES = (
     *("coseg", "cut", "evaluation", "features", "formats", "masks"),
-    *("photo", "presets", "proposals", "regions", "runs"),
+    *("photo", "presets", "proposals", "regions", "review", "runs"),
 )
 
 

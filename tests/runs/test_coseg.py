@@ -84,9 +84,6 @@ def test_a_stranger_is_empty_named_and_restorable(cli, photos, out):
     result = kinmask.cosegment(photos)
     assert result.strangers == ["odd.png"] and result["odd.png"].restored().rle == own
     assert kinmask.cosegment(photos, keep_all=True)["odd.png"].partners
-    run = Run.open(out)
-    run.restore(run.entries[-1])
-    assert run.results()[-1].foreground() == own and not run.results()[-1].stranger
 
 
 def test_a_label_is_kept_exactly_and_steers_the_rest(cli, photos, tmp_path, out):
@@ -127,7 +124,7 @@ def test_bad_labels_are_named_and_the_rest_is_done(cli, photos, out):
 def test_corrections_outlast_runs_clearing_and_renaming(cli, photos, out):
     cli("coseg", photos, "-o", out)
     run, mask = Run.open(out), RLE.from_dense(stripe())
-    run.corrections.save(run.entries[0].digest, [Instance(mask, "strap", 1.0)])
+    run.corrections.save(run.entries[0], [Instance(mask, "strap", 1.0)])
     (photos / "00.png").rename(photos / "renamed.png")
     cli("clear", out)
     cli("segment", photos, "-o", out)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import kinmask
-from kinmask.cli import datasets, folders, segmenting, starting
+from kinmask.cli import datasets, folders, reviewing, segmenting, starting
 from kinmask.cli.command import command
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ app.command()(command(segmenting.coseg))
 app.command()(command(segmenting.segment))
 app.command()(command(segmenting.propose))
 app.command()(command(segmenting.partners))
+app.command()(command(reviewing.review))
 app.command()(command(folders.export))
 app.command("eval")(command(folders.evaluate))
 app.command()(command(folders.clear))

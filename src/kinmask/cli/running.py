@@ -78,8 +78,8 @@ def _findings(report: Report) -> list[str]:
         by_reason[reason].append(group)
     for reason, groups in by_reason.items():
         lines.append(f"Segmented alone ({reason}): {some_of(groups, _MOST_NAMED)}")
-    corrected = run.corrections.digests()
-    strangers = [e.name for e in run.entries if e.stranger and e.digest not in corrected]
+    corrected = {entry for entry in run.entries if run.corrections.load(entry) is not None}
+    strangers = [e.name for e in run.entries if e.stranger and e not in corrected]
     if strangers:
         lines.append(
             f"Left empty, as strangers to their group: {some_of(strangers, _MOST_NAMED)}. "
@@ -87,6 +87,6 @@ def _findings(report: Report) -> list[str]:
         )
     if report.empty:
         lines.append(f"No object found in: {some_of(report.empty, _MOST_NAMED)}")
-    if kept := sum(entry.digest in corrected for entry in run.entries):
-        lines.append(f"Your corrections of {counted(kept, 'photo')} are kept.")
+    if corrected:
+        lines.append(f"Your corrections of {counted(len(corrected), 'photo')} are kept.")
     return lines

@@ -78,7 +78,8 @@ def overview(results: Sequence[PhotoResult], *, title: str = "", jobs: int = 1) 
     return file.getvalue()
 
 
-def _confidence(instances: Sequence[Instance]) -> float:
+def confidence(instances: Sequence[Instance]) -> float:
+    """The best predicted IoU among the instances, or -1 if there are none."""
     guesses = (
         each.score if each.predicted_iou is None else each.predicted_iou for each in instances
     )
@@ -89,7 +90,7 @@ def _least_confident(results: Sequence[PhotoResult]) -> list[_Entry]:
     entries = sorted(
         _Entry(
             each.reviewed,
-            _confidence(each.instances),
+            confidence(each.instances),
             place,
             each.width / each.height,
             each.name,
@@ -152,7 +153,7 @@ def _verdict(result: PhotoResult) -> tuple[str, str]:
         return "reviewed", _GOOD
     if not result.instances:
         return ("stranger" if result.stranger else "no object"), _POOR
-    score = _confidence(result.instances)
+    score = confidence(result.instances)
     return f"{score:.2f}", _POOR if score < 0.5 else _FAIR if score < 0.75 else _GOOD
 
 

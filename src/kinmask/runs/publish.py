@@ -46,7 +46,10 @@ def run_to_folder(
         _refuse_own_files(inputs, store)
         report = compute(job, inputs, store, options)
         report.run.save()
-        write_run(report.run, options, explain=exports.explain)
+        write_results(report.run, options)
+        explained = report.run if exports.explain else replace(report.run, entries=[])
+        with single_threaded_libraries():
+            _write_explanations(explained, options)
         notes = []
         for name in dict.fromkeys(exports.formats):
             notes += write_export(report.run, name, exports.options, options).notes
@@ -57,7 +60,7 @@ def run_to_folder(
     return report, notes
 
 
-def write_run(run: Run, options: RunOptions, *, explain: bool = False) -> None:
+def write_results(run: Run, options: RunOptions) -> None:
     """Write annotations.json, the overview and the masks, with the user's corrections."""
     with run.store.lock(), single_threaded_libraries():
         with open_outputs(run.store, _MAIN, options.on_problem) as outputs:
@@ -73,7 +76,6 @@ def write_run(run: Run, options: RunOptions, *, explain: bool = False) -> None:
         write_export(
             nothing if run.job.kind == "propose" else run, _MASKS, ExportOptions(), options
         )
-        _write_explanations(run if explain else nothing, options)
 
 
 def write_export(

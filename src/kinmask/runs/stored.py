@@ -96,12 +96,15 @@ class Run:
 
     @cached_property
     def corrections(self) -> Corrections:
-        return Corrections(self.store.corrections)
+        groups: dict[str, set[str]] = {}
+        for entry in self.entries:
+            groups.setdefault(entry.digest, set()).add(entry.group)
+        return Corrections(self.store.corrections, groups)
 
     def result(self, entry: Entry, *, most: int | None = None) -> PhotoResult:
         """The photo's result, with the user's correction in place of what was computed."""
         instances, partners = self.computed(entry, most=most)
-        correction = self.corrections.load(entry.digest)
+        correction = self.corrections.load(entry)
         stranger = entry.stranger and correction is None
         return PhotoResult(
             name=entry.name,
@@ -138,15 +141,11 @@ class Run:
         """The stored proposals of a `propose` run."""
         return records.load_proposals(self.store.result_file(entry.result))
 
-    def restore(self, entry: Entry) -> None:
-        """Give a stranger its single-photo mask, as a correction."""
-        self.corrections.save(entry.digest, self.computed(entry)[0])
-
     def class_ids(self) -> dict[str, int]:
         """Ids from 1, by name. They stay put: a new class goes last, and none is removed."""
         names = {entry.group for entry in self.entries}
-        for digest in self.corrections.digests() & {entry.digest for entry in self.entries}:
-            names.update(each.category for each in self.corrections.load(digest) or ())
+        for entry in self.entries:
+            names.update(each.category for each in self.corrections.load(entry) or ())
         path = self.store.categories
         with self.store.lock():
             by_job = CATEGORIES.load(path, lambda file: file["by_job"]) if path.exists() else {}

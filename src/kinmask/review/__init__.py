@@ -1,0 +1,33 @@
+"""Correcting a finished run, in the browser or from Python."""
+
+from kinmask.review.edits import (
+    Accept,
+    Brush,
+    Click,
+    Edit,
+    Merge,
+    NoObject,
+    Relabel,
+    Remove,
+    Reset,
+    Restore,
+    Scribble,
+    Split,
+)
+from kinmask.review.session import Review
+
+__all__ = [
+    "Accept",
+    "Brush",
+    "Click",
+    "Edit",
+    "Merge",
+    "NoObject",
+    "Relabel",
+    "Remove",
+    "Reset",
+    "Restore",
+    "Review",
+    "Scribble",
+    "Split",
+]

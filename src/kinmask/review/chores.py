@@ -1,0 +1,139 @@
+"""The page's long tasks. They run one at a time, on one thread, since each locks the folder."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kinmask.errors import KinmaskError
+from kinmask.formats.export import FOLDERS, FORMATS, ExportOptions
+from kinmask.review.session import Review
+from kinmask.runs.publish import write_export
+from kinmask.runs.workers import RunOptions
+
+REVIEWED_FOLDER = "reviewed"
+_PAUSE_SECONDS = 2.0  # without an edit, before annotations.json is written again
+_MOST_PROBLEMS = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    """Of the latest task that the user started."""
+
+    serial: int = 0
+    kind: str = ""
+    running: bool = False
+    stage: str = ""
+    done: int = 0
+    total: int = 0
+    outcome: str = ""
+    notes: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
+
+
+class _ClosedError(Exception):
+    """Ends a task when the server stops. Its work so far is stored."""
+
+
+class Chores:
+    def __init__(self, review: Review) -> None:
+        self.status = Status()
+        self._review = review
+        self._worker = ThreadPoolExecutor(1, "kinmask-review")
+        self._lock = threading.Lock()
+        self._timer: threading.Timer | None = None
+        self._pause = _PAUSE_SECONDS
+        self._closed = False
+
+    def improve(self) -> None:
+        def task(options: RunOptions) -> list[str]:
+            count = len(self._review.improve(options))
+            if not count:
+                return ["No mask changed noticeably."]
+            return [f"{count:,} {'photo' if count == 1 else 'photos'} changed, and come up next."]
+
+        self._start("improve", task)
+
+    def undo_improve(self) -> None:
+        def task(_: RunOptions) -> list[str]:
+            self._review.undo_improve()
+            return ["The earlier masks are back. Your corrections are kept."]
+
+        self._start("undo", task)
+
+    def export(self, format: str, reviewed_only: bool) -> None:
+        if format not in FORMATS:
+            raise ValueError(f"format must be one of {', '.join(FORMATS)}")
+        out = self._review.store.out
+        folder = Path(out, REVIEWED_FOLDER if reviewed_only else "", FOLDERS[format])
+
+        def task(options: RunOptions) -> list[str]:
+            self._review.write(options)
+            run = self._review.stage.run.without_changed_photos(options.on_problem)
+            exporting = ExportOptions(reviewed_only=reviewed_only)
+            destination = folder if reviewed_only else None
+            report = write_export(run, format, exporting, options, destination=destination)
+            photos = f"{report.photos:,} photo{'s' * (report.photos != 1)}"
+            return [f"Wrote {photos} to {folder}", *report.notes]
+
+        self._start("export", task)
+
+    def write_soon(self) -> None:
+        """Write the folder's files when edits pause; the longer that takes, the more rarely."""
+        with self._lock:
+            if self._timer:
+                self._timer.cancel()
+            self._timer = threading.Timer(self._pause, self._submit, [self._write])
+            self._timer.daemon = True
+            self._timer.start()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        self._worker.shutdown(cancel_futures=True)
+
+    def _write(self) -> None:
+        start = time.monotonic()
+        options = replace(self._review.options, jobs=1, progress=lambda *_: self._check_open())
+        try:
+            self._review.write(options)
+        except (KinmaskError, OSError):  # such as a run in progress; the write at exit names it
+            self._pause = min(2 * self._pause, 60.0)
+            self.write_soon()
+        else:
+            self._pause = max(_PAUSE_SECONDS, 5 * (time.monotonic() - start))
+
+    def _start(self, kind: str, task: Callable[[RunOptions], list[str]]) -> None:
+        with self._lock:
+            if self.status.running:
+                raise KinmaskError("another task is still running; wait for it")
+            self.status = Status(serial=self.status.serial + 1, kind=kind, running=True)
+        self._submit(lambda: self._run(task))
+
+    def _run(self, task: Callable[[RunOptions], list[str]]) -> None:
+        def progress(stage: str, done: int, total: int) -> None:
+            self._check_open()
+            self.status = replace(self.status, stage=stage, done=done, total=total)
+
+        def problem(error: Exception) -> None:
+            problems = (*self.status.problems, str(error) or type(error).__name__)
+            self.status = replace(self.status, problems=problems[-_MOST_PROBLEMS:])
+
+        lines = ["That didn't work."]
+        try:
+            lines = task(replace(self._review.options, progress=progress, on_problem=problem))
+        except Exception as error:  # the page is the only place where it can be seen
+            problem(error)
+        self.status = replace(self.status, running=False, outcome=lines[0], notes=tuple(lines[1:]))
+        self.write_soon()
+
+    def _submit(self, chore: Callable[[], None]) -> None:
+        with self._lock:
+            if not self._closed:
+                self._worker.submit(chore)
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise _ClosedError

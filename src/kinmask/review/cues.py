@@ -1,0 +1,241 @@
+"""What a click or scribble says about each proposal, and about each small piece of the photo.
+
+Everything is seen from the hint's side: "with" is foreground for a hint that adds, and background
+for one that removes. So one model serves both.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from kinmask.arrays import Array, Mask
+from kinmask.features.mixtures import ColourModel
+from kinmask.features.perceptron import unit
+from kinmask.review.canvas import Canvas
+
+_SHARPNESS = (12.0, 50.0)  # of the moves' votes
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Moves:
+    """K ways to use a proposal: paint it with the hint's side, or take its outline for the mask's.
+
+    The second replaces the mask for a hint that adds, and trims it for one that removes.
+    """
+
+    proposals: Array  # (K,) their places
+    paints: Mask  # (K,)
+    regions: Array  # (K, n) float32: 1 for the superpixels that go to the hint's side
+    features: Array  # (K, F)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Question:
+    """One hint about a mask. All arrays are (h, w), at the canvas's working size."""
+
+    canvas: Canvas
+    mask: Mask
+    hint: Mask
+    inside: bool  # whether the hint marks the object
+    marked_with: Mask  # earlier marks, on the hint's side
+    marked_against: Mask
+
+    @cached_property
+    def agrees(self) -> Mask:
+        """The pixels that are on the hint's side already."""
+        return self.mask if self.inside else ~self.mask
+
+    @cached_property
+    def pieces(self) -> tuple[Array, Array, Array]:
+        """The cells, split by the mask: each pixel's piece, and each piece's key and area."""
+        keys = 2 * self.canvas.cells + self.agrees
+        areas = np.bincount(keys.ravel())
+        return (np.cumsum(areas > 0) - 1)[keys], np.flatnonzero(areas), areas[areas > 0]
+
+    def moves(self) -> Moves:
+        canvas, graph = self.canvas, self.canvas.graph
+        hinted, alike, opposed = self._marks
+        share = canvas.members[:, hinted].mean(axis=1)
+        overlap = canvas.members @ self._masked > 0
+        paint = np.flatnonzero(share >= 0.5)
+        outline = paint if self.inside else np.flatnonzero((share < 0.5) & overlap)
+        places = np.concatenate([paint, outline])
+        paints = np.arange(len(places)) < len(paint)
+        members = canvas.members[places]
+        within = members == (paints | self.inside)[:, None]
+        regions = within.astype(np.float32)
+
+        free = graph.areas - self._masked if self.inside else self._masked
+        offsets = (graph.centroids - graph.centroids[hinted].mean(axis=0)) / canvas.side
+        values = [np.ones(len(graph)), *offsets.T, (offsets**2).sum(axis=1), *self._likeness]
+        sums = regions @ (free * np.stack(values)).T.astype(np.float32)
+        changed, means = sums[:, 0] + 1, sums[:, 1:] / (sums[:, :1] + 1)
+        areas, shared = (members @ np.stack([graph.areas, self._masked], axis=1)).T
+        masked = self._masked.sum() + 1
+
+        nearness = np.full(len(graph), canvas.side)
+        np.minimum.at(nearness, self._owners, self._to_hint)
+        order = np.argsort(nearness)
+        depth = np.minimum(nearness[order][within[:, order].argmin(axis=1)], self._room) + 1
+        ious = canvas.predicted_iou
+        columns = [
+            *self._setting,
+            paints,
+            0 if ious is None else ious[places],
+            np.log1p(places),
+            canvas.outlines[places],
+            np.log(areas / canvas.side**2),
+            np.log(changed / canvas.side**2),
+            np.log(changed / masked).clip(-6, 4),
+            shared / areas,
+            shared / masked,
+            regions[:, hinted].mean(axis=1),
+            regions[:, alike].sum(axis=1) / max(len(alike), 1),
+            np.log1p(regions[:, opposed].sum(axis=1)),
+            np.log(depth / np.sqrt(changed)),
+            np.log(depth / self._room),
+            np.log(np.hypot(*means[:, :2].T) * canvas.side / np.sqrt(changed) + 0.1),
+            np.log(means[:, 2] * canvas.side**2 / changed + 0.05),
+            *means[:, 3:].T,
+        ]
+        features = _table(columns, len(places))
+        return Moves(proposals=places, paints=paints, regions=regions, features=features)
+
+    def piece_features(self, moves: Moves, gains: Array) -> Array:
+        """(pieces, F), given the moves' predicted gains, between 0 and 1."""
+        canvas, (hinted, alike, opposed) = self.canvas, self._marks
+        _, keys, areas = self.pieces
+        by_superpixel, best = [], []
+        for kind in (moves.paints, ~moves.paints):
+            best.append(gains[kind].max(initial=0))
+            odds = np.exp(np.outer(_SHARPNESS, gains[kind] - best[-1])).astype(np.float32)
+            by_superpixel += [*(odds @ moves.regions[kind] / odds.sum(axis=1).clip(1)[:, None])]
+        by_superpixel += [
+            (gains[moves.paints, None] * moves.regions[moves.paints]).max(axis=0, initial=0),
+            np.sqrt(self._levels()),
+            *(np.log(canvas.geodesic(each) + 0.03) for each in (hinted, alike, opposed)),
+            self._masked / canvas.graph.areas,
+            *self._likeness,
+        ]
+        colours = canvas.colours[keys // 2]
+        hint_colour = canvas.colours[canvas.cells[self.hint]].mean(axis=0)
+        palette = canvas.palette
+        against = ColourModel(palette.colours, palette.totals).refit(palette.counts(self.agrees))
+        colour_odds = self._means(against.clip(-6, 6)[palette.index])
+        hinted_pieces = self.pieces[0][self.hint]
+        _, parts = cv2.connectedComponents((~self.agrees).view(np.uint8), connectivity=4)
+        reached = np.isin(parts[self._samples], parts[self.hint & ~self.agrees])
+        to_edge = self._means(self._to_edge)
+        columns = [
+            *self._setting,
+            *best,
+            colour_odds[hinted_pieces].mean(),
+            *(each[self._owners] for each in by_superpixel),
+            keys % 2,
+            reached,
+            np.log(areas),
+            np.log1p(self._to_hint),
+            np.log((self._to_hint + 1) / self._room),
+            np.log(to_edge),
+            np.log(to_edge / self._room),
+            *(np.log1p(self._to_marks(each)) for each in (self.marked_with, self.marked_against)),
+            np.log(np.linalg.norm(colours - hint_colour, axis=1) + 3),
+            colour_odds,
+        ]
+        return _table(columns, len(keys))
+
+    @cached_property
+    def _setting(self) -> list[float]:
+        """The features that all moves and pieces share."""
+        hinted, alike, opposed = self._marks
+        return [
+            self.inside,
+            self.canvas.looks is None,
+            np.log(len(hinted)),
+            np.log1p(min(len(alike), 20)),
+            np.log1p(min(len(opposed), 20)),
+            np.log(self._room),
+            np.log(self._masked.sum() / self.canvas.side**2 + 1e-3),
+            *(each[hinted].mean() for each in self._likeness[1:]),
+        ]
+
+    @cached_property
+    def _marks(self) -> list[Array]:
+        """The superpixels under the hint, and under the earlier marks of either side."""
+        labels = self.canvas.graph.labels
+        return [np.unique(labels[m]) for m in (self.hint, self.marked_with, self.marked_against)]
+
+    @cached_property
+    def _masked(self) -> Array:
+        """(n,) the mask's pixels in each superpixel."""
+        graph = self.canvas.graph
+        return np.bincount(graph.labels[self.mask], minlength=len(graph)).astype(np.float32)
+
+    @cached_property
+    def _likeness(self) -> list[Array]:
+        """(n,) each: how much a superpixel looks like the hint, the marks, and the two sides."""
+        looks, areas = self.canvas.looks, self.canvas.graph.areas
+        if looks is None:
+            return [np.zeros(len(areas), np.float32)] * 5
+        sides = unit(np.stack([self._masked, areas - self._masked]) @ looks) @ looks.T
+        nearest = [(looks[each] @ looks.T).max(axis=0, initial=-0.3) for each in self._marks]
+        return [*nearest, *(sides if self.inside else sides[::-1])]
+
+    @cached_property
+    def _owners(self) -> Array:
+        return np.asarray(self.canvas.owners[self.pieces[1] // 2])
+
+    @cached_property
+    def _samples(self) -> tuple[Array, ...]:
+        """One pixel of each piece, as rows and columns."""
+        pieces, keys, _ = self.pieces
+        places = np.empty(len(keys), np.intp)
+        places[pieces.ravel()] = np.arange(pieces.size)
+        return np.divmod(places, pieces.shape[1])
+
+    @cached_property
+    def _to_hint(self) -> Array:
+        return self._means(self._distances(self.hint))
+
+    @cached_property
+    def _to_edge(self) -> Array:
+        return np.asarray(self._distances(self.mask) + self._distances(~self.mask))
+
+    @cached_property
+    def _room(self) -> float:
+        """How far the hint is from the mask's outline: people aim at the middle of an error."""
+        return float(self._to_edge[self.hint].max()) + 1
+
+    def _to_marks(self, marks: Mask) -> Array | float:
+        return self._distances(marks)[self._samples] if marks.any() else self.canvas.side
+
+    def _distances(self, targets: Mask) -> Array:
+        distances = cv2.distanceTransform((~targets).view(np.uint8), cv2.DIST_L2, 3)
+        return np.asarray(np.minimum(distances, self.canvas.side))
+
+    def _means(self, values: Array) -> Array:
+        pieces, _, areas = self.pieces
+        return np.asarray(np.bincount(pieces.ravel(), values.ravel()) / areas)
+
+    def _levels(self) -> Array:
+        """(n,) the height in the hierarchy at which each superpixel joins the hint."""
+        hierarchy, hinted = self.canvas.hierarchy, self._marks[0]
+        count = len(hierarchy.graph)
+        spans = hierarchy.spans[count:]
+        above = np.diff(np.searchsorted(hinted, spans), axis=1)[:, 0] > 0
+        levels = np.zeros(count, np.float32)
+        for (start, stop), height in zip(
+            spans[above][::-1], hierarchy.heights[above][::-1], strict=True
+        ):
+            levels[start:stop] = height
+        levels[hinted] = 0
+        return levels.clip(0)
+
+
+def _table(columns: list[Array | float], rows: int) -> Array:
+    table = np.empty((len(columns), rows), np.float32)
+    for row, column in zip(table, columns, strict=True):
+        row[:] = column
+    return table.T

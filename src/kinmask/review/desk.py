@@ -1,0 +1,161 @@
+"""Editing a run's photos: each edit is saved at once, and can be undone."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from kinmask.arrays import Mask
+from kinmask.errors import KinmaskError
+from kinmask.formats.results import Instance
+from kinmask.photo import Photo, load_photo
+from kinmask.review.canvas import Canvas
+from kinmask.review.chooser import shipped_chooser
+from kinmask.review.drafts import Draft
+from kinmask.review.edits import Accept, Click, Edit, NoObject, Reset, Restore
+from kinmask.runs.store import make_key
+from kinmask.runs.stored import Entry, Run
+
+_CANVASES = 4  # of about 20 MB each
+_UNDO_STEPS = 200
+
+
+class StaleError(KinmaskError):
+    """The edit was made to masks that have changed since."""
+
+
+@dataclass(frozen=True)
+class _History:
+    steps: tuple[Draft | None, ...] = ()  # None: no correction
+    place: int = -1
+
+    def then(self, step: Draft | None) -> "_History":
+        steps = (*self.steps[: self.place + 1], step)[-_UNDO_STEPS:]
+        return _History(steps, len(steps) - 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sheet:
+    """A photo's masks as they stand."""
+
+    draft: Draft
+    corrected: bool
+    can_undo: bool
+    can_redo: bool
+
+    @property
+    def revision(self) -> str:
+        layers = [(each.mask.to_coco(), each.category) for each in self.draft.layers]
+        return make_key(self.corrected, layers)
+
+
+class Desk:
+    """Thread-safe. Given a `revision`, a change is refused unless the masks still have it."""
+
+    def __init__(self) -> None:
+        self._histories: dict[tuple[str, str], _History] = {}
+        self._canvases: dict[tuple[str, str], Canvas] = {}
+        self._preparing = threading.Lock()
+
+    def sheet(self, run: Run, entry: Entry) -> Sheet:
+        return _sheet(run, entry, self._history(run, entry))
+
+    def edit(self, run: Run, entry: Entry, edit: Edit, revision: str | None = None) -> Sheet:
+        def step(history: _History, draft: Draft) -> _History:
+            match edit:
+                case Reset():
+                    return history.then(None)
+                case Accept():
+                    return history.then(replace(draft, computed=False))
+                case NoObject():
+                    return history.then(draft.holding([]))
+                case Restore():
+                    return history.then(draft.holding(computed_instances(run, entry)))
+            return history.then(
+                draft.edited(edit, lambda: self.canvas(run, entry), shipped_chooser())
+            )
+
+        return self._change(run, entry, step, revision)
+
+    def travel(self, run: Run, entry: Entry, steps: int, revision: str | None = None) -> Sheet:
+        """Undo with -1, and redo with 1."""
+
+        def step(history: _History, _: Draft) -> _History:
+            if not 0 <= history.place + steps < len(history.steps):
+                raise ValueError(f"there is nothing to {'redo' if steps > 0 else 'undo'}")
+            return replace(history, place=history.place + steps)
+
+        return self._change(run, entry, step, revision)
+
+    def previews(self, run: Run, entry: Entry, click: Click) -> tuple[Mask, list[Mask]]:
+        """At the working size: the instance now, and after each choice of this click."""
+        draft = self.sheet(run, entry).draft
+        return draft.previews(click, self.canvas(run, entry), shipped_chooser())
+
+    def canvas(self, run: Run, entry: Entry) -> Canvas:
+        """Slow the first time. Photos that are ready don't wait for one that is being prepared."""
+        key = entry.digest, make_key(run.job.to_json()["settings"])
+        canvas = self._canvases.get(key)
+        if canvas is None:
+            with self._preparing:
+                canvas = self._canvases.get(key) or Canvas.of(
+                    unchanged_photo(entry), run.job.settings.proposal_method()
+                )
+                self._canvases = dict([*self._canvases.items(), (key, canvas)][-_CANVASES:])
+        return canvas
+
+    def _change(
+        self,
+        run: Run,
+        entry: Entry,
+        step: Callable[[_History, Draft], _History],
+        revision: str | None,
+    ) -> Sheet:
+        with run.corrections.lock():
+            history = self._history(run, entry)
+            sheet = _sheet(run, entry, history)
+            if revision not in (None, sheet.revision):
+                raise StaleError(f"{entry.name}: its masks were changed elsewhere; look again")
+            history = step(history, sheet.draft)
+            run.corrections.save(entry, _instances(history.steps[history.place]))
+            self._histories[entry.digest, entry.group] = history
+        return _sheet(run, entry, history)
+
+    def _history(self, run: Run, entry: Entry) -> _History:
+        """The disk is the authority: what another process has saved becomes the latest step."""
+        history = self._histories.get((entry.digest, entry.group), _History())
+        saved = run.corrections.load(entry)
+        if history.steps and _instances(history.steps[history.place]) == saved:
+            return history
+        return history.then(None if saved is None else _blank(entry).holding(saved))
+
+
+def computed_instances(run: Run, entry: Entry) -> list[Instance]:
+    """What a correction starts from. Of ranked proposals, it is the few that are objects."""
+    if run.job.kind == "propose" and not run.job.objects:
+        return [Instance(p.mask, entry.group, p.score) for p in run.proposals(entry).objects()]
+    return run.computed(entry)[0]
+
+
+def unchanged_photo(entry: Entry) -> Photo:
+    if not entry.is_unchanged():
+        raise KinmaskError(f"{entry.path}: changed, moved or deleted since the run; run it again")
+    return load_photo(entry.path)
+
+
+def _sheet(run: Run, entry: Entry, history: _History) -> Sheet:
+    saved = history.steps[history.place]
+    computed = [] if saved or entry.stranger else computed_instances(run, entry)
+    return Sheet(
+        draft=saved or replace(_blank(entry).holding(computed), computed=True),
+        corrected=saved is not None,
+        can_undo=history.place > 0,
+        can_redo=history.place < len(history.steps) - 1,
+    )
+
+
+def _blank(entry: Entry) -> Draft:
+    return Draft(shape=(entry.height, entry.width), category=entry.group)
+
+
+def _instances(draft: Draft | None) -> Sequence[Instance] | None:
+    return None if draft is None else draft.instances()

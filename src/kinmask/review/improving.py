@@ -1,0 +1,71 @@
+"""Improving the rest: the reviewed masks become labels, and their groups are done again."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from kinmask.errors import KinmaskError
+from kinmask.formats.results import Instance
+from kinmask.masks import RLE, intersections, union
+from kinmask.runs.pipeline import run_group_again
+from kinmask.runs.stored import Entry, Run
+from kinmask.runs.workers import Progress, RunOptions
+
+NOTICEABLE = 0.02  # of 1 - IoU
+
+
+def improved(run: Run, options: RunOptions) -> tuple[Run, dict[str, float]]:
+    """The new run, not yet saved; and by name, 1 - IoU for each mask that changed noticeably."""
+    if run.job.kind != "coseg":
+        raise KinmaskError(
+            f"{run.store.out}: `{run.job.kind}` takes each photo alone, so a correction can't help "
+            "the others; use `kinmask coseg`"
+        )
+    corrected: dict[str, dict[Entry, list[Instance]]] = defaultdict(dict)
+    groups_left = set()
+    for entry in run.entries:
+        if (instances := run.corrections.load(entry)) is None:
+            groups_left |= set() if entry.labelled else {entry.group}
+        elif entry.is_unchanged():
+            corrected[entry.group][entry] = instances
+    groups = sorted(corrected.keys() & groups_left)
+    if not groups:
+        raise KinmaskError(
+            f"{run.store.out}: no group has both reviewed photos and others to improve"
+        )
+    after = run
+    for number, group in enumerate(groups, 1):
+        name = group if len(groups) == 1 else f"{group} ({number} of {len(groups)})"
+        told = replace(options, progress=partial(_progress_in, name, options.progress))
+        after = run_group_again(after, group, _labels(group, corrected[group]), told).run
+    changes = {
+        new.name: _change(run.result(old).foreground(), after.result(new).foreground())
+        for old, new in zip(run.entries, after.entries, strict=True)
+        if old != new
+    }
+    return after, {name: change for name, change in changes.items() if change >= NOTICEABLE}
+
+
+def _labels(group: str, corrected: Mapping[Entry, Sequence[Instance]]) -> dict[str, RLE]:
+    """Instances of another class are not the group's object, unless all were given other names."""
+    in_use = any(each.category == group for found in corrected.values() for each in found)
+    return {
+        entry.name: union(
+            [each.mask for each in found if each.category == group or not in_use],
+            (entry.height, entry.width),
+        )
+        for entry, found in corrected.items()
+    }
+
+
+def _progress_in(group: str, progress: Progress, stage: str, done: int, total: int) -> None:
+    progress(f"{stage}: {group}", done, total)
+
+
+def _change(before: RLE, after: RLE) -> float:
+    if before.shape != after.shape:  # the file was replaced
+        return 1.0
+    shared = int(intersections([before], [after])[0, 0])
+    either = before.area + after.area - shared
+    return 1 - shared / either if either else 0.0

@@ -1,0 +1,159 @@
+"""An output folder under review. The page and the Python calls both work through this."""
+
+import os
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+from kinmask.errors import KinmaskError
+from kinmask.formats.mask_files import OnProblem, raise_problem
+from kinmask.results import Segmentation
+from kinmask.review.desk import Desk
+from kinmask.review.edits import Edit
+from kinmask.review.gallery import Gallery, Row
+from kinmask.review.improving import improved
+from kinmask.runs.members import stamp_of
+from kinmask.runs.publish import write_results
+from kinmask.runs.store import make_key
+from kinmask.runs.stored import Entry, Run
+from kinmask.runs.workers import Progress, RunOptions, no_progress
+
+
+def photo_id(entry: Entry) -> str:
+    """Stands for the photo in addresses, so that no name or path is ever read from a request."""
+    return make_key(entry.name, entry.digest)[:16]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The folder's run, and if that came from improving, the stage before it."""
+
+    run: Run
+    changes: Mapping[str, float] = field(default_factory=dict)
+    before: "Stage | None" = None
+
+    @cached_property
+    def by_name(self) -> dict[str, Entry]:
+        return {entry.name: entry for entry in self.run.entries}
+
+    @cached_property
+    def by_id(self) -> dict[str, Entry]:
+        return {photo_id(entry): entry for entry in self.run.entries}
+
+
+class Review:
+    """Correct the results of `coseg`, `segment` or `propose` in the output folder `out`.
+
+    Each correction is on disk when its call returns. annotations.json, the masks and the overview
+    are written again by `write`, and at the end of a `with` block.
+    """
+
+    def __init__(
+        self,
+        out: str | os.PathLike[str],
+        *,
+        jobs: int | None = None,
+        progress: Progress = no_progress,
+        on_problem: OnProblem = raise_problem,
+    ) -> None:
+        self.options = RunOptions(jobs=jobs, progress=progress, on_problem=on_problem)
+        self.desk = Desk()
+        self._gallery = Gallery()
+        self._lock = threading.Lock()
+        self._stage = Stage(Run.open(out))
+        self.store = self._stage.run.store
+        self._stamp = stamp_of(self.store.manifest)
+        self._written: object = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.write()
+
+    def __getitem__(self, name: str) -> Segmentation:
+        """The photo's masks, corrections included."""
+        run, entry = self._find(name)
+        return Segmentation(**vars(run.result(entry)))
+
+    def left(self) -> list[str]:
+        """The photos that are not reviewed: the most changed, then the least confident first."""
+        return [row.entry.name for row in self.rows() if row.is_left]
+
+    def correct(self, name: str, *edits: Edit) -> Segmentation:
+        """Make the edits in turn, as in the page. The photo then counts as reviewed."""
+        for edit in edits:
+            self.desk.edit(*self._find(name), edit)
+        return self[name]
+
+    def undo(self, name: str) -> Segmentation:
+        """Take back the photo's last edit."""
+        self.desk.travel(*self._find(name), -1)
+        return self[name]
+
+    def redo(self, name: str) -> Segmentation:
+        """Make the edit again that `undo` took back."""
+        self.desk.travel(*self._find(name), 1)
+        return self[name]
+
+    def improve(self, options: RunOptions | None = None) -> dict[str, float]:
+        """Segment the unreviewed photos again, with their group's reviewed masks as labels.
+
+        Returns 1 - IoU with the earlier mask, by name, for the photos that changed noticeably.
+        """
+        with self.store.lock():
+            before = self.stage
+            run, changes = improved(before.run, options or self.options)
+            if run.entries != before.run.entries:
+                self._enter(Stage(run, changes, before))
+        return changes
+
+    def undo_improve(self) -> None:
+        """Bring back the computed masks from before the last `improve`. Corrections stay."""
+        with self.store.lock():
+            before = self.stage.before
+            if before is None:
+                raise ValueError("there is no improvement to undo")
+            if not all(self.store.result_file(e.result).exists() for e in before.run.entries):
+                raise KinmaskError(
+                    f"{self.store.out}: `kinmask clear` has deleted the earlier masks; "
+                    "`kinmask coseg` makes them again"
+                )
+            self._enter(before)
+
+    def write(self, options: RunOptions | None = None) -> None:
+        """Bring annotations.json, the masks and the overview up to date."""
+        if self._sources() != self._written:
+            with self.store.lock():
+                sources = self._sources()
+                write_results(self.stage.run, options or self.options)
+                self._written = sources
+
+    def _sources(self) -> object:
+        """Changes whenever the written files should."""
+        return self.stage.run.corrections.stamps(), self._stamp
+
+    @property
+    def stage(self) -> Stage:
+        """The folder's run as it is now: another command may have replaced it."""
+        with self._lock:
+            if (stamp := stamp_of(self.store.manifest)) != self._stamp:
+                self._stage, self._stamp = Stage(Run.open(self.store.out)), stamp
+            return self._stage
+
+    def rows(self) -> list[Row]:
+        stage = self.stage
+        return self._gallery.rows(stage.run, stage.changes, self.options)
+
+    def _enter(self, stage: Stage) -> None:
+        with self._lock:
+            stage.run.save()
+            self._stage, self._stamp = stage, stamp_of(self.store.manifest)
+
+    def _find(self, name: str) -> tuple[Run, Entry]:
+        stage = self.stage
+        if name not in stage.by_name:
+            raise KeyError(f"the run has no photo {name!r}; names are those of annotations.json")
+        return stage.run, stage.by_name[name]

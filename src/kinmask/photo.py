@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from kinmask import decoding
 from kinmask.arrays import RGB, Array
@@ -29,7 +29,8 @@ class Photo:
     """An upright photo, decoded when its pixels are first needed. Make one with `load_photo`.
 
     `icc_profile` is the colour profile of `rgb`, or None for sRGB. `is_plain_jpeg` says that
-    the file is a JPEG which every program decodes to the same upright pixels.
+    the file is a JPEG which every program decodes to the same upright pixels, and which doesn't
+    say where it was taken.
     """
 
     height: int
@@ -68,7 +69,12 @@ class Photo:
         self.height = image.width if turn >= 5 else image.height
         self.icc_profile = decoding.rgb_profile(image)
         is_jpeg_file = self.path is not None and image.format in ("JPEG", "MPO")
-        self.is_plain_jpeg = is_jpeg_file and turn == 1 and image.mode in ("RGB", "L")
+        if is_jpeg_file and turn == 1 and image.mode in ("RGB", "L"):
+            # XMP and IPTC can hold a place too.
+            located = ExifTags.IFD.GPSInfo in image.getexif() or {"xmp", "photoshop"} & {
+                *image.info
+            }
+            self.is_plain_jpeg = not located
         self._is_jpeg_file = is_jpeg_file
 
     @property

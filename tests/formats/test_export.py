@@ -287,3 +287,16 @@ def test_overview_of_odd_photos(tmp_path, size):
     odd = PhotoResult("a.png", tmp_path / "a.png", size[1], size[0], instances=[whole])
     for results in ([], [odd], [odd, replace(odd, path=tmp_path / "gone.png")]):
         assert max(Image.open(io.BytesIO(overview(results))).size) <= 1601
+
+
+@pytest.mark.parametrize("format", ["coco", "yolo", "voc"])
+@pytest.mark.parametrize("where", ["exif", "xmp"])
+def test_a_dataset_does_not_tell_where_its_photos_were_taken(tmp_path, format, where):
+    located, tags = result(tmp_path, "a.jpg"), Image.Exif()
+    tags.get_ifd(0x8825)[0x001C] = "secret place"
+    metadata = {"exif": tags, "xmp": b"<exif:GPSAreaInformation>secret place"}
+    Image.fromarray(load_photo(located.path).rgb).save(located.path, **{where: metadata[where]})
+    assert b"secret place" in located.path.read_bytes()
+    run(tmp_path / "out", [located], format)
+    (written,) = (tmp_path / "out").rglob("*.jpg")
+    assert b"secret place" not in written.read_bytes()

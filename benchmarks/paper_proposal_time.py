@@ -12,10 +12,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import grabcut, print_table, run_kinmask
+from benchmarks.common import grabcut, print_table, run_kinmask, run_python
 from kinmask.formats.datasets import Sample, read_dataset
 from kinmask.photo import load_photo
 from kinmask.proposals import paper
@@ -25,6 +24,8 @@ from kinmask.proposals.priors import group, project
 from kinmask.regions.bplr import detect_bplr
 from kinmask.regions.contours import detect_contours
 from training.data import DATA
+
+ENLARGE = "import sys, PIL.Image as I; I.open(sys.argv[1]).resize((8000, 6000)).save(sys.argv[2])"
 
 
 def stages(method: ProposalMethod, path: Path) -> Iterator[str]:
@@ -75,7 +76,7 @@ def time_commands(path: Path) -> None:
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         large = Path(folder, "large.jpg")
-        Image.open(path).resize((8000, 6000), Image.Resampling.BICUBIC).save(large)
+        run_python("-c", ENLARGE, path, large)
         cases = [("warm-up", path, 1), ("500 x 375", path, 1450), ("8000 x 6000", large, 1000)]
         for name, photo, top in cases:
             options = ("--preset", "paper", "--jobs", "1", "--top", str(top))
@@ -104,12 +105,12 @@ def main() -> None:
     count = parser.parse_args().photos
     photos = [load_photo(each.photo) for each in read_dataset(DATA / "voc", split="val")]
     paths = [each.path for each in photos if each.path and (each.width, each.height) == (500, 375)]
+    time_commands(paths[0])  # first, since a child's peak memory starts at its parent's
     method = paper.method()
     cv2.setNumThreads(1)
     with threadpool_limits(1):
         time_stages(method, paths[:count])
         time_banks(method, count)
-    time_commands(paths[0])
 
 
 if __name__ == "__main__":

@@ -55,3 +55,11 @@ def test_odd_sizes(shape):
 def test_other_arrays_are_refused():
     with pytest.raises(ValueError, match="uint8"):
         detect_contours(np.zeros((8, 8, 3)))
+
+
+def test_near_black_below_strong_texture_gives_no_nan():
+    random, rgb = np.random.default_rng(0), np.zeros((96, 96, 3), np.uint8)
+    rgb[:20] = random.integers(0, 256, (20, 96, 1))
+    rgb[30:70] = 2 * (random.random((40, 96, 1)) < 0.02)
+    with np.errstate(invalid="raise"):
+        assert np.isfinite(detect_contours(rgb)).all()

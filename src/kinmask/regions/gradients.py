@@ -82,7 +82,8 @@ def _textons(lightness: Array) -> Array:
         smooth = cv2.GaussianBlur(lightness.astype(np.float32), (0, 0), sigma)
         dx, dy = _slopes(smooth * sigma)
         for slope in (dx, dy, (dx + dy) * 0.5**0.5, (dx - dy) * 0.5**0.5):
-            energies.append(np.sqrt(cv2.blur(np.abs(slope), (3, 3))).ravel())
+            mean = cv2.blur(np.abs(slope), (3, 3))  # a running sum, which can round below 0
+            energies.append(np.sqrt(np.maximum(mean, 0)).ravel())
     points = np.stack(energies).T
     centres = kmeans(points[:: len(points) // 2000 + 1], _BINS, rounds=6)
     return nearest_centre(points, centres).astype(np.uint8).reshape(lightness.shape)

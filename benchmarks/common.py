@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import cv2
 import numpy as np
 
 from kinmask.arrays import RGB, Mask
+from kinmask.photo import find_photos, load_photo
 
 
 @dataclass(frozen=True)
@@ -52,4 +54,13 @@ def grabcut(rgb: RGB) -> Mask:
     box = (left, top, width - 2 * left, height - 2 * top)
     cv2.setRNGSeed(0)
     cv2.grabCut(rgb, labels, box, np.zeros((1, 65)), np.zeros((1, 65)), 5, cv2.GC_INIT_WITH_RECT)
-    return (labels == cv2.GC_FGD) | (labels == cv2.GC_PR_FGD)
+    return np.isin(labels, (cv2.GC_FGD, cv2.GC_PR_FGD))
+
+
+def grabcut_seconds(folder: Path, threads: int) -> float:
+    """Wall time of `grabcut` on a folder's photos, which are decoded beforehand."""
+    photos = [load_photo(path).rgb for path in find_photos(folder)]
+    start = time.perf_counter()
+    with ThreadPoolExecutor(threads) as workers:
+        list(workers.map(grabcut, photos))
+    return time.perf_counter() - start

@@ -6,9 +6,10 @@ import pytest
 
 from kinmask.coseg import pair, single
 from kinmask.coseg.dsp import Match
-from kinmask.coseg.energy import Weights, contrast_weights, saliency_cost
+from kinmask.coseg.energy import Weights, saliency_cost
 from kinmask.coseg.pair import cosegment_pair
 from kinmask.coseg.single import Segmented, segment_single, segment_with_margins
+from kinmask.features.contrast import contrast_weights
 from kinmask.features.mixtures import ColourModel, Palette, colour_cost
 from kinmask.masks import iou
 

@@ -8,13 +8,12 @@ from kinmask.coseg.energy import (
     DEFAULT_WEIGHTS,
     ROUNDS,
     Weights,
-    contrast_weights,
     saliency_cost,
-    similarity,
 )
 from kinmask.coseg.single import Segmented, divides
 from kinmask.cut import GraphCut
 from kinmask.features.checks import as_mask, as_saliency
+from kinmask.features.contrast import contrast_weights, similarity
 from kinmask.features.mixtures import ColourModel, Palette
 
 _BINDING = 1e6  # the cost of changing a fixed pixel: more than its edges can outweigh

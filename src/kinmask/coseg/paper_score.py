@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from kinmask.arrays import Array, Mask
-from kinmask.coseg.energy import contrast_weights
 from kinmask.coseg.paper_cues import component_count, separability
 from kinmask.coseg.single import Segmented
+from kinmask.features.contrast import contrast_weights
 from kinmask.files import ArrayFormat
 from kinmask.masks import iou
 

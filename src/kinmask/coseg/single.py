@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinmask.arrays import RGB, Array, Mask
-from kinmask.coseg.energy import DEFAULT_WEIGHTS, ROUNDS, Weights, contrast_weights, saliency_cost
+from kinmask.coseg.energy import DEFAULT_WEIGHTS, ROUNDS, Weights, saliency_cost
 from kinmask.cut import GridCut
 from kinmask.features.checks import as_rgb, as_saliency
+from kinmask.features.contrast import contrast_weights
 from kinmask.features.mixtures import ColourModel, Palette
 from kinmask.features.saliency import markov_saliency
 

@@ -1,0 +1,55 @@
+"""SAM 2.1 tiny as a proposal method: 32 x 32 points, ranked by predicted IoU, mask NMS at 0.9."""
+
+import time
+
+import cv2
+import torch
+from torch.nn import functional as F
+from transformers import Sam2Model
+
+from kinmask.arrays import RGB
+from kinmask.features.vit_graph import PIXEL_MEAN, PIXEL_SPREAD
+from kinmask.masks import RLE
+
+SIDE, POINTS, BATCH, NMS = 1024, 32, 16, 0.9
+
+
+class Sam:
+    """Runs in bfloat16, unless the CPU only emulates that and is quicker in float32."""
+
+    def __init__(self) -> None:
+        self.dtype = min((torch.bfloat16, torch.float32), key=_matrix_seconds)
+        self.model = Sam2Model.from_pretrained("facebook/sam2.1-hiera-tiny", dtype=self.dtype)
+
+    @torch.inference_mode()
+    def propose(self, rgb: RGB, top: int) -> list[RLE]:
+        pixels = (cv2.resize(rgb, (SIDE, SIDE)) - PIXEL_MEAN) / PIXEL_SPREAD
+        image = torch.from_numpy(pixels).permute(2, 0, 1)[None].to(self.dtype)
+        embedded = self.model.get_image_embeddings(image)
+        steps = (torch.arange(POINTS) + 0.5) * SIDE / POINTS
+        outputs = [
+            self.model(image_embeddings=embedded, input_points=points[None, :, None].to(self.dtype))
+            for points in torch.cartesian_prod(steps, steps).split(BATCH)
+        ]
+        logits = torch.cat([each.pred_masks.flatten(0, 2) for each in outputs])
+        order = torch.cat([each.iou_scores.flatten() for each in outputs]).argsort(descending=True)
+        small = (logits[:, ::2, ::2] > 0).flatten(1).float()
+        shared, areas = small @ small.T, small.sum(1)
+        alike = shared > NMS * (areas[:, None] + areas - shared)
+        dropped, kept = areas == 0, []
+        for index in order.tolist():
+            if not dropped[index]:
+                kept.append(index)
+                dropped |= alike[index]
+        size = rgb.shape[:2]
+        full = (F.interpolate(logits[None, [i]].float(), size, mode="bilinear") for i in kept[:top])
+        return [RLE.from_dense((each[0, 0] > 0).numpy()) for each in full]
+
+
+def _matrix_seconds(dtype: torch.dtype) -> float:
+    matrix, times = torch.ones(512, 512, dtype=dtype), []
+    for _ in range(3):
+        start = time.perf_counter()
+        matrix @ matrix
+        times.append(time.perf_counter() - start)
+    return min(times)

@@ -1,0 +1,53 @@
+"""The `standard` preset: backbone tokens, a learned prior, and the best few partners."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from kinmask.arrays import RGB, Array
+from kinmask.coseg.method import CosegMethod
+from kinmask.coseg.parts import Engine
+from kinmask.coseg.ranker import Ranker
+from kinmask.coseg.standard.cues import TokenCues
+from kinmask.coseg.standard.describe import TokenDescriber
+from kinmask.coseg.standard.engine import FUSION_FILE, TokenEngine
+from kinmask.coseg.standard.predictors import PREDICTORS_FILE, Predictors
+from kinmask.coseg.standard.survey import TokenSurveyor
+from kinmask.coseg.user_parts import checked_engine, checked_saliency
+from kinmask.features.backbone import WEIGHTS, WEIGHTS_DIGEST
+from kinmask.features.head import HEAD_FILE, Head
+from kinmask.features.look import LOOK_FILE
+from kinmask.features.network import Network
+from kinmask.files import LEARNED, file_digest
+
+RANKER_FILE = LEARNED / "standard_ranker.npz"
+SHORTLIST = 6
+PARTNERS = 4
+
+
+def method(
+    *,
+    ranker: Path | None = None,
+    saliency: Callable[[RGB], Array] | None = None,
+    engine: Engine | None = None,
+    backbone: Path | None = None,
+) -> CosegMethod:
+    """The preset, with any of these parts in place of its own.
+
+    `ranker` is a file from `kinmask train partners`. `saliency` maps an (H, W, 3) uint8 photo to
+    (H, W) values in [0, 1]. `engine` gets the best few partners, each with a `cues.TokenMatch`.
+    `backbone` is a folder with the backbone's weights, which are otherwise fetched.
+    """
+    predictors = Predictors.load()
+    prior = checked_saliency(saliency) if saliency else None
+    own_engine = TokenEngine(Network(FUSION_FILE), predictors.common, predictors.score)
+    files = (HEAD_FILE, LOOK_FILE, PREDICTORS_FILE, FUSION_FILE)
+    return CosegMethod(
+        describer=TokenDescriber(Head(), predictors.single_score, prior, backbone),
+        surveyor=TokenSurveyor(predictors.first_guess, predictors.common, predictors.member),
+        cues=TokenCues(predictors.common),
+        ranker=Ranker.load(Path(ranker or RANKER_FILE), TokenCues.names),
+        engine=checked_engine(engine) if engine else own_engine,
+        shortlist=SHORTLIST,
+        partners=PARTNERS,
+        learned={WEIGHTS: WEIGHTS_DIGEST} | {path.name: file_digest(path) for path in files},
+    )

@@ -1,0 +1,66 @@
+"""One pass of the backbone and the head: a photo's own mask, and all that its group needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from kinmask.arrays import RGB, Array, Arrays, Mask
+from kinmask.coseg.neighbours import thumbnail
+from kinmask.coseg.parts import Description, Summary
+from kinmask.coseg.standard.decide import mask_evidence, pixel_cut
+from kinmask.coseg.standard.patchwork import patchwork_arrays, shrink
+from kinmask.features.backbone import Tokens, load_backbone
+from kinmask.features.checks import as_mask, as_rgb
+from kinmask.features.head import Head
+from kinmask.features.look import look_vectors
+from kinmask.features.perceptron import Perceptron, unit
+
+TOKENS = 500
+WORKING_SIDE = 480
+FINE_MAPS = ("saliency", "objectness", "contour")
+
+
+@dataclass(frozen=True)
+class TokenDescriber:
+    head: Head
+    score: Perceptron
+    saliency: Callable[[RGB], Array] | None = None  # in place of the head's
+    backbone: Path | None = None
+    working_side: int = WORKING_SIDE
+
+    def describe(self, rgb: RGB) -> Description:
+        rgb = as_rgb(rgb)
+        return self.describe_tokens(rgb, load_backbone(self.backbone).tokens(rgb, TOKENS))
+
+    def describe_tokens(self, rgb: RGB, tokens: Tokens) -> Description:
+        maps = self.head(rgb, tokens)
+        if self.saliency:
+            chance = np.clip(shrink(self.saliency(rgb), maps.saliency.shape), 1e-3, 1 - 1e-3)
+            logits = np.log(chance / (1 - chance))
+            maps = replace(maps, saliency=logits, objectness=logits)
+        dense = {
+            **{name: getattr(maps, name) for name in (*FINE_MAPS, "embedding", "tightness")},
+            "vectors": np.concatenate([look_vectors(tokens.last), maps.kind], axis=2),
+        }
+        dense = {name: array.astype(np.float16) for name, array in dense.items()}
+        mask = pixel_cut(rgb, maps.saliency)
+        evidence = mask_evidence(maps.saliency, mask, fine_maps(dense))
+        score = float(self.score(evidence)) if mask.any() else 0.0
+        summary = Summary(
+            signature=unit(tokens.whole),
+            thumbnail=thumbnail(rgb),
+            arrays=patchwork_arrays(dense),
+        )
+        return Description(rgb=rgb, mask=mask, score=score, summary=summary, arrays=dense)
+
+    def relabel(self, description: Description, mask: Mask) -> Description:
+        mask = as_mask(mask, description.mask.shape)
+        arrays = patchwork_arrays(description.arrays, mask)
+        summary = replace(description.summary, arrays=arrays, labelled=True)
+        return replace(description, mask=mask, score=1.0, summary=summary)
+
+
+def fine_maps(dense: Arrays) -> dict[str, Array]:
+    return {name: dense[name].astype(np.float32) for name in FINE_MAPS}

@@ -1,0 +1,131 @@
+"""A photo summed up as a few pieces of like tokens, so that a whole group fits in memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from kinmask.arrays import Array, Arrays
+from kinmask.coseg.parts import Summary
+from kinmask.features.look import LOOK
+from kinmask.features.perceptron import sigmoid, unit
+from kinmask.regions.kmeans import nearest_centre
+
+PIECES = 32
+SPACES = (slice(None, LOOK), slice(LOOK, None))  # a vector is a unit look, then a unit kind
+_ROUNDS = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Patchworks:
+    """The pieces of N photos. Arrays are (N, PIECES) unless said otherwise."""
+
+    vectors: Array  # (N, PIECES, look + kind)
+    area: Array  # share of the photo; 0 for an unused piece
+    saliency: Array
+    objectness: Array
+    centrality: Array  # 0 at the frame, 1 in the middle
+    label: Array  # share inside the user's mask
+    labelled: Array  # (N,)
+    layouts: Sequence[Array]  # for each photo, (h, w): the piece of each token
+
+    @classmethod
+    def of(cls, summaries: Sequence[Summary]) -> Self:
+        area, saliency, objectness, centrality, label = np.stack(
+            [summary.arrays["shares"] for summary in summaries], axis=1
+        )
+        return cls(
+            vectors=np.array([summary.arrays["pieces"] for summary in summaries], np.float32),
+            area=area,
+            saliency=saliency,
+            objectness=objectness,
+            centrality=centrality,
+            label=label,
+            labelled=np.array([summary.labelled for summary in summaries]),
+            layouts=[summary.arrays["layout"] for summary in summaries],
+        )
+
+    def priors(self) -> list[Array]:
+        """What each photo says of its pieces by itself."""
+        salient = self.mean_vectors(self.saliency)
+        return [
+            self.saliency,
+            self.objectness,
+            self.centrality,
+            np.sqrt(self.area),
+            np.einsum("npd,nd->np", self.vectors, salient),
+            *(
+                np.broadcast_to((self.area * prior).sum(1, keepdims=True), self.area.shape)
+                for prior in (self.saliency, self.objectness)
+            ),
+        ]
+
+    def mean_vectors(self, share: Array) -> Array:
+        """(N, look + kind): the direction of each photo's pieces, counting `share` of each."""
+        return unit_spaces(np.einsum("np,npd->nd", self.area * share, self.vectors))
+
+    def piece_means(self, picture: Array) -> Array:
+        """The mean over each piece of a map that spans the frame."""
+        sums = [
+            np.bincount(layout.ravel(), shrink(picture, layout.shape).ravel(), PIECES) / layout.size
+            for layout in self.layouts
+        ]
+        return np.asarray(np.array(sums) / np.maximum(self.area, 1e-6))
+
+
+def patchwork_arrays(dense: Arrays, label: Array | None = None) -> dict[str, Array]:
+    """Cluster a photo's tokens. With the user's `label` mask, no piece straddles it."""
+    grid = dense["vectors"].shape[:2]
+    vectors = dense["vectors"].reshape(grid[0] * grid[1], -1).astype(np.float32)
+    inside = np.zeros(grid) if label is None else shrink(label, grid)
+    priors = (shrink(sigmoid(dense[name].astype(np.float32)), grid) for name in _PRIORS)
+    shares = np.stack([np.ones(grid), *priors, centrality(grid), inside]).reshape(5, -1)
+    shares = shares.astype(np.float32)
+    # Objects get more pieces than their area would earn them.
+    emphasis = 1 + 3 * shares[[1, 2, 4]].max(axis=0)
+    layout = _cluster(np.hstack([vectors, shares.T * _SPLIT_BY]), emphasis)
+    members = (layout == np.arange(PIECES)[:, None]).astype(np.float32)
+    sizes = members.sum(axis=1)
+    means = shares @ members.T / np.maximum(sizes, 1)
+    means[0] = sizes / len(layout)
+    return {
+        "pieces": unit_spaces(members @ vectors).astype(np.float16),
+        "shares": means,
+        "layout": layout.reshape(grid).astype(np.uint8),
+    }
+
+
+_PRIORS = ("saliency", "objectness")
+_SPLIT_BY = np.array([0, 0.5, 0.7, 0, 2], np.float32)
+
+
+def _cluster(points: Array, emphasis: Array) -> Array:
+    """k-means, started from points that are far from each other."""
+    norms = np.einsum("nd,nd->n", points, points)
+    seeds, gap = [int(emphasis.argmax())], np.full(len(points), np.inf, np.float32)
+    while len(seeds) < PIECES:
+        gap = np.minimum(gap, norms + norms[seeds[-1]] - 2 * points @ points[seeds[-1]])
+        seeds.append(int((gap * np.sqrt(emphasis)).argmax()))
+    centres = points[seeds]
+    for _ in range(_ROUNDS):
+        owner = nearest_centre(points, centres)
+        members = (owner == np.arange(PIECES)[:, None]).astype(np.float32)
+        centres = members @ points / np.maximum(members.sum(axis=1, keepdims=True), 1)
+    return owner
+
+
+def unit_spaces(vectors: Array) -> Array:
+    return np.concatenate([unit(vectors[..., space]) for space in SPACES], axis=-1)
+
+
+def shrink(picture: Array, shape: tuple[int, ...]) -> Array:
+    """The mean of a map over each cell of a grid that spans it."""
+    size = (shape[1], shape[0])
+    return np.asarray(cv2.resize(picture.astype(np.float32), size, interpolation=cv2.INTER_AREA))
+
+
+def centrality(grid: tuple[int, ...]) -> Array:
+    down, across = (1 - np.abs(np.linspace(-1, 1, size, dtype=np.float32)) for size in grid)
+    return np.minimum.outer(down, across)

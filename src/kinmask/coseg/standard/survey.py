@@ -1,0 +1,151 @@
+"""Finds what a group has in common, and the photos that don't show it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinmask.arrays import Array, Arrays
+from kinmask.coseg.neighbours import burst_ids
+from kinmask.coseg.parts import Summary, Survey
+from kinmask.coseg.standard.context import (
+    common_shares,
+    fit_context,
+    group_sizes,
+    still_map,
+    with_labels,
+)
+from kinmask.coseg.standard.patchwork import PIECES, SPACES, Patchworks
+from kinmask.features.perceptron import Perceptron
+
+JURY = 64  # at most this many photos, and as many labelled ones, decide for their group
+STRANGER = 0.25  # a photo less likely than this to show the common object
+MOST_STRANGERS = 0.45  # with more than this share, the group is one of mixed things
+_BLOCK = 512
+
+
+@dataclass(frozen=True)
+class Jury:
+    """The photos that speak for a group: one of each burst, the labelled ones first."""
+
+    summaries: Sequence[Summary]
+    seats: Array  # for each photo of the group, its burst's place in the jury, or -1
+    photos: Patchworks
+    still: Array
+
+    @classmethod
+    def of(cls, group: Sequence[Summary]) -> "Jury":
+        bursts = burst_ids(group)
+        chosen = [index for index, summary in enumerate(group) if summary.labelled][:JURY]
+        chosen += sorted(set(bursts) - {bursts[index] for index in chosen})[:JURY]
+        seat_of = {bursts[index]: seat for seat, index in enumerate(chosen)}
+        summaries = [group[index] for index in chosen]
+        distinct = [group[chosen[seat]].thumbnail for seat in seat_of.values()]
+        return cls(
+            summaries=summaries,
+            seats=np.array([seat_of.get(burst, -1) for burst in bursts]),
+            photos=Patchworks.of(summaries),
+            still=still_map(distinct) * np.float32(len(distinct) > 1),
+        )
+
+    def context(self, common: Array, trust: Array | None = None) -> dict[str, Array]:
+        trust = np.ones(len(common)) if trust is None else trust
+        return fit_context(self.photos, common, trust, self.still)
+
+    def match_features(self) -> Array:
+        """(N, PIECES, features): how well each piece is matched in the other photos."""
+        photos, count = self.photos, len(self.summaries)
+        others = ~np.eye(count, dtype=bool) | (count == 1)
+        matches, from_labels = [], []
+        for space in SPACES:
+            vectors = photos.vectors[..., space].reshape(count * PIECES, -1)
+            likeness = (vectors @ vectors.T).reshape(count, PIECES, count, PIECES)
+            for prior in (photos.objectness, photos.saliency):
+                best = (likeness - 0.4 * (1 - prior)).max(axis=3).swapaxes(1, 2)
+                best = np.sort(best[others].reshape(count, -1, PIECES), axis=1)
+                matches += [best.mean(axis=1), best[:, best.shape[1] // 4]]
+            for side in (photos.label, 1 - photos.label):
+                known = photos.labelled[:, None] & (side > 0.5) & (photos.area > 0)
+                from_labels.append(likeness[:, :, known].max(axis=2, initial=0))
+        ranked = np.stack([*matches, *from_labels[::2]], axis=2)
+        own = np.stack([*photos.priors(), photos.piece_means(self.still), *from_labels[1::2]], 2)
+        return np.concatenate(
+            [
+                own,
+                ranked,
+                ranked - ranked.max(axis=1, keepdims=True),
+                np.tile(group_sizes(photos), (count, PIECES, 1)),
+            ],
+            axis=2,
+        )
+
+
+@dataclass(frozen=True)
+class TokenSurveyor:
+    first_guess: Perceptron
+    common: Perceptron
+    member: Perceptron
+
+    def __call__(self, group: Sequence[Summary]) -> Survey:
+        jury = Jury.of(group)
+        context = self.agree(jury)
+        labelled = np.array([summary.labelled for summary in group])
+        if len(jury.summaries) < 2:
+            return Survey(context=context)
+        belongs = self.member(self.member_features(group, jury, context))
+        strange = (belongs < STRANGER) & ~labelled
+        if strange.mean() > MOST_STRANGERS:
+            if labelled.any():
+                return Survey(context=context)
+            return Survey(alone_because="its photos have no object in common")
+        trust = np.ones(len(jury.summaries))
+        trust[jury.seats[strange & (jury.seats >= 0)]] = 0.01
+        context = jury.context(common_shares(jury.photos, context, self.common), trust)
+        return Survey(context=context, strangers=frozenset(np.flatnonzero(strange).tolist()))
+
+    def first_context(self, jury: Jury) -> dict[str, Array]:
+        return jury.context(with_labels(jury.photos, self.first_guess(jury.match_features())))
+
+    def agree(self, jury: Jury) -> dict[str, Array]:
+        """Guess the common object from the matches, then again from what that guess teaches."""
+        return jury.context(common_shares(jury.photos, self.first_context(jury), self.common))
+
+    def member_features(self, group: Sequence[Summary], jury: Jury, context: Arrays) -> Array:
+        """A row for each photo: how like the jury's its best object is, beside their own values."""
+        jurors, _ = self._objects(jury.summaries, context)
+        typical = np.quantile(
+            self._likeness(jury.summaries, np.arange(len(jurors[0])), jurors, context),
+            [0.3, 0.7],
+            axis=0,
+        )
+        own = np.concatenate(
+            [
+                self._likeness(group[at : at + _BLOCK], jury.seats[at:][:_BLOCK], jurors, context)
+                for at in range(0, len(group), _BLOCK)
+            ]
+        )
+        shared = np.tile([*typical[0], *context["traits"]], (len(own), 1))
+        return np.hstack([own, own - typical[1], shared])
+
+    def _objects(self, group: Sequence[Summary], context: Arrays) -> tuple[list[Array], Array]:
+        """Unit vectors of each photo's object in three spaces, and how clear that object is."""
+        photos = Patchworks.of(group)
+        common = common_shares(photos, context, self.common)
+        means = photos.mean_vectors(common**2)
+        vectors = [*(means[:, space] for space in SPACES), np.array([s.signature for s in group])]
+        size = (common * photos.area).sum(axis=1) + 1e-3
+        agrees = (common * photos.area * photos.saliency).sum(axis=1) / size
+        return vectors, np.stack([common.max(axis=1), np.log(size), agrees], axis=1)
+
+    def _likeness(
+        self, group: Sequence[Summary], seats: Array, jurors: Sequence[Array], context: Arrays
+    ) -> Array:
+        vectors, clarity = self._objects(group, context)
+        columns = [clarity]
+        for own, theirs in zip(vectors, jurors, strict=True):
+            likeness = own @ theirs.T
+            likeness[np.flatnonzero(seats >= 0), seats[seats >= 0]] = -1  # not against itself
+            falling = np.sort(likeness, axis=1)[:, :0:-1]
+            places = np.rint(np.array([0, 0.15, 0.4, 0.65]) * (falling.shape[1] - 1)).astype(int)
+            columns.append(falling[:, places])
+        return np.hstack(columns)

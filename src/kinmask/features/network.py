@@ -1,0 +1,43 @@
+"""Runs ONNX models."""
+
+import os
+import threading
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from kinmask.arrays import Array
+
+
+class Network:
+    """An ONNX model on float32 arrays, loaded on first use and safe to call from many threads."""
+
+    def __init__(self, model: Path | bytes) -> None:
+        self._model = model
+        self._sessions: dict[int, Any] = {}
+        self._lock = threading.Lock()
+
+    def __call__(self, **inputs: Array) -> list[Array]:
+        feed = {name: np.ascontiguousarray(value, np.float32) for name, value in inputs.items()}
+        return list(self._session().run(None, feed))
+
+    def _session(self) -> Any:
+        # Workers pin OpenCV to one thread. Following it keeps the pools from fighting, and lets
+        # a lone photo use every core.
+        threads = max(1, cv2.getNumThreads())
+        with self._lock:
+            if threads not in self._sessions:
+                os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import
+                import onnxruntime
+
+                options = onnxruntime.SessionOptions()
+                options.intra_op_num_threads = threads
+                options.log_severity_level = 3
+                options.enable_mem_pattern = False  # it keeps a plan for every shape of photo
+                options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+                self._sessions[threads] = onnxruntime.InferenceSession(
+                    self._model, options, providers=["CPUExecutionProvider"]
+                )
+            return self._sessions[threads]

@@ -1,0 +1,135 @@
+"""Predicts each mask's IoU with a whole object, from features that name no class."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from kinmask.arrays import Array
+from kinmask.features.perceptron import Perceptron, sigmoid
+from kinmask.files import LEARNED, ArrayFormat
+from kinmask.proposals.parts import Pool, Ranking, Scene
+from kinmask.proposals.standard.scene import arc_distances, seed_logits
+from kinmask.regions.bitsets import diverse_order, measure, unpack
+
+RANKER_FILE = LEARNED / "standard_proposals.npz"
+_FORMAT = ArrayFormat("mask ranker", 1)
+SOURCES = ("hierarchy", "embedding cut", "shape cut", "projection")
+CONSIDERED = 4500  # the best predicted masks, which are put in order
+PENALTY, DUPLICATE = 1.0, 0.95
+TEMPER = 0.6  # scores are predicted IoU to this power, which lets doubtful objects in sooner
+_BLOCK = 1024
+
+
+@dataclass(frozen=True)
+class MaskRanker:
+    predictor: Perceptron
+
+    def __call__(self, scene: Scene, pool: Pool, top: int) -> Ranking:
+        return order_by(scene, pool, self.predictor(mask_features(scene, pool)), top)
+
+    def save(self) -> None:
+        _FORMAT.save(RANKER_FILE, self.predictor.to_arrays("iou"))
+
+    @classmethod
+    def load(cls) -> Self:
+        return cls(Perceptron.from_arrays(_FORMAT.load(RANKER_FILE)[0], "iou"))
+
+
+def order_by(scene: Scene, pool: Pool, predicted: Array, top: int) -> Ranking:
+    best = np.argsort(-predicted, kind="stable")[:CONSIDERED]
+    order, scores = diverse_order(
+        pool.bits[best],
+        scene.graph.areas,
+        predicted[best] ** TEMPER,
+        top=top,
+        penalty=PENALTY,
+        duplicate=DUPLICATE,
+    )
+    return Ranking(order=best[order], scores=scores, predicted_iou=predicted[best[order]])
+
+
+def mask_features(scene: Scene, pool: Pool) -> Array:
+    """(N, features): each mask's shape, outline, inside, and fit to the instance embedding."""
+    blocks = np.array_split(pool.bits, -(-len(pool) // _BLOCK))
+    return np.hstack(
+        [
+            _outline_features(scene, pool.bits),
+            np.vstack([_inside_features(scene, unpack(each, len(scene.graph))) for each in blocks]),
+            pool.sources[:, None] == np.array(SOURCES),
+        ],
+        dtype=np.float32,
+    )
+
+
+def _outline_features(scene: Scene, bits: Array) -> Array:
+    graph, apart = scene.graph, arc_distances(scene)
+    heights, objectness = scene.hierarchy.arc_heights, scene.arrays["objectness"][graph.edges]
+    arc_values = [
+        graph.strengths,
+        graph.strengths < 0.12,
+        graph.strengths < 0.35,
+        heights,
+        np.minimum(apart.pop("embedding"), 3),
+        *apart.values(),
+        objectness.min(axis=1),
+        objectness.max(axis=1),
+    ]
+    sizes = measure(bits, graph, *arc_values)
+    height, width = graph.labels.shape
+    left, top, right, bottom = sizes.boxes.T
+    root = np.sqrt(sizes.areas)
+    shape = [
+        np.log(sizes.areas / graph.labels.size),
+        root / np.sqrt(graph.labels.size),
+        np.log((right - left) / (bottom - top)),
+        sizes.areas / ((right - left) * (bottom - top)),
+        np.log1p(sizes.perimeters / root),
+        np.abs((left + right) / width - 1),
+        (top + bottom) / height,
+        np.sqrt(sizes.outlines[:, 1] * sizes.perimeters / root),  # how much outline is missing
+    ]
+    return np.column_stack([*shape, sizes.outlines])
+
+
+def _inside_features(scene: Scene, members: Array) -> Array:
+    graph, arrays = scene.graph, scene.arrays
+    weights = members * graph.areas
+    area = weights.sum(axis=1)
+
+    def mean(values: Array) -> Array:
+        return np.asarray(weights @ values.astype(np.float32) / area[:, None])
+
+    priors = np.column_stack([arrays["saliency"], arrays["objectness"]])
+    contour = np.bincount(graph.edges.ravel(), np.repeat(graph.strengths**2 * graph.lengths, 2))
+    densities = np.column_stack([graph.frame_lengths, contour]) / graph.areas[:, None]
+    seeds = mean(np.column_stack([arrays["embedding"], arrays["log_tightness"]]))
+    spread = np.maximum(mean(arrays["embedding"] ** 2) - seeds[:, :-1] ** 2, 0)
+    inside = mean(priors)
+    columns = [
+        inside,
+        np.log(inside + 1e-3),
+        mean(priors[:, 1:] < 0.3),
+        inside * area[:, None] / (graph.areas @ priors + 1),
+        np.sqrt(mean(densities) * np.sqrt(area)[:, None]),
+        seeds[:, -1],
+        seeds[:, -1] + np.log(area / graph.labels.size),
+        np.log(spread[:, :-2].sum(axis=1) + 0.01),
+        np.log(spread[:, -2:].sum(axis=1) * np.exp(seeds[:, -1]) + 0.01),
+        np.log(spread[:, -2:].sum(axis=1) * graph.labels.size / area + 0.01),
+    ]
+    # What grows from the mask's mean embedding should be the mask again.
+    logits = seed_logits(scene, seeds)
+    wanted = np.column_stack([graph.areas, graph.areas * arrays["objectness"]])
+    for grown in (sigmoid(logits), (logits > -3).astype(np.float32)):
+        shared, totals = (grown * members) @ wanted, grown @ wanted + 1
+        columns += [shared / totals, shared[:, 0] / area]
+        columns.append(shared[:, 0] / (area + totals[:, 0] - shared[:, 0]))
+    for name in ("look", "kind"):
+        centre = mean(arrays[name])
+        length = np.linalg.norm(centre, axis=1)
+        around = (logits > -8) & ~members
+        outside = around.astype(np.float32) @ (arrays[name] * graph.areas[:, None])
+        likeness = (centre * outside).sum(axis=1) / length / (np.linalg.norm(outside, axis=1) + 1)
+        columns += [length, likeness]
+    return np.column_stack(columns)

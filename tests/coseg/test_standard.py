@@ -1,0 +1,171 @@
+"""The standard preset, on folders made by pasting objects of scikit-image's photos."""
+
+import itertools
+from functools import cache
+
+import cv2
+import numpy as np
+import pytest
+from skimage import data
+
+import kinmask
+from kinmask.coseg import standard
+from kinmask.coseg.neighbours import same_picture_ids, thumbnail
+from kinmask.coseg.standard import cues
+from kinmask.coseg.standard.context import still_map
+from kinmask.coseg.standard.decide import best_threshold
+from kinmask.coseg.standard.patchwork import Patchworks, unit_spaces
+from kinmask.coseg.train import Example, train_ranker
+from kinmask.features.perceptron import sigmoid
+from kinmask.masks import iou
+
+METHOD = standard.method()
+SHAPE = (240, 360)
+
+
+@cache
+def cutouts():
+    cup = np.zeros((400, 600), np.uint8)
+    cv2.ellipse(cup, (278, 235), (200, 152), 0, 0, 360, 1, -1)
+    cv2.ellipse(cup, (290, 112), (119, 96), 0, 0, 360, 1, -1)
+    person = np.zeros((512, 512), np.uint8)
+    cv2.ellipse(person, (222, 105), (70, 88), 0, 0, 360, 1, -1)
+    body = [(150, 170), (50, 230), (15, 330), (60, 511), (340, 511), (360, 290), (290, 190)]
+    cv2.fillPoly(person, [np.array(body)], 1)
+    return {"cup": (data.coffee(), cup), "person": (data.astronaut(), person)}
+
+
+def folder_photo(seed, *names):
+    """A texture with the named objects side by side, and their masks."""
+    rng = np.random.default_rng(seed)
+    texture = (data.grass, data.gravel, data.brick)[seed % 3]()[: SHAPE[0], : SHAPE[1], None]
+    rgb, masks = (texture * rng.uniform(0.4, 1, 3)).astype(np.uint8), {}
+    for slot, name in enumerate(names[:: 1 if seed % 2 else -1]):
+        photo, mask = cutouts()[name]
+        scale, flip = rng.uniform(0.33, 0.42), rng.choice([-1, 1])
+        x, y = 90 + 180 * (slot + seed * (len(names) == 1)) % 360, rng.uniform(5, 30)
+        middle = np.flatnonzero(mask.any(axis=0)).mean()
+        move = np.array([[flip * scale, 0, x - flip * scale * middle], [0, scale, y]])
+        masks[name] = cv2.warpAffine(mask, move, SHAPE[::-1]) > 0
+        rgb[masks[name]] = cv2.warpAffine(photo, move, SHAPE[::-1])[masks[name]]
+    return rgb, masks
+
+
+@cache
+def described(seed, *names):
+    rgb, masks = folder_photo(seed, *names)
+    return METHOD.describer.describe(rgb), masks
+
+
+def solve(photos, index):
+    plan = METHOD.plan([photo.summary for photo in photos])
+    return METHOD.solve(photos[index], [photos[i] for i in plan.candidates[index]], plan.context)
+
+
+@pytest.mark.parametrize("name", ["cup", "person"])
+def test_the_folder_decides_the_object(name):
+    both, masks = described(0, "cup", "person")
+    estimate = solve([both, *(described(seed, name)[0] for seed in range(1, 6))], 0)
+    assert iou(estimate.mask, masks[name]) > 0.8
+    assert estimate.score > 0.6 and len(estimate.partners) == standard.PARTNERS
+
+
+@pytest.mark.parametrize("name", ["cup", "person"])
+def test_one_label_steers_photos_that_show_both(name):
+    photos, masks = map(list, zip(*(described(s, "cup", "person") for s in range(4)), strict=True))
+    photos[0] = METHOD.describer.relabel(photos[0], masks[0][name])
+    for index in (1, 2, 3):
+        assert iou(solve(photos, index).mask, masks[index][name]) > 0.75
+
+
+def test_a_stranger_is_found_and_is_nobodys_partner():
+    group = [described(seed, "cup")[0].summary for seed in range(1, 6)]
+    group.append(METHOD.describer.describe(data.chelsea()).summary)
+    plan = METHOD.plan(group)
+    assert plan.strangers == {5} and not any(5 in each for each in plan.candidates)
+    assert not METHOD.plan(group, keep_all=True).strangers
+
+
+def test_a_catalogue_is_segmented_alone_and_never_blank():
+    photos = [data.coffee(), data.astronaut(), data.chelsea(), data.stereo_motorcycle()[0]]
+    results = kinmask.cosegment(photos)
+    assert "no object in common" in next(iter(results.alone.values()))
+    assert all(each.mask.any() and not each.stranger for each in results)
+    assert np.array_equal(results[0].mask, kinmask.segment(photos[0]).mask)
+
+
+def test_a_burst_counts_as_one_partner():
+    frame = folder_photo(1, "cup")[0]
+    burst = [np.roll(frame, shift, axis=1) for shift in range(3)]
+    assert same_picture_ids([*map(thumbnail, [*burst, frame[::-1].copy()])]) == [0, 0, 0, 3]
+    group = [described(2, "cup")[0], *map(METHOD.describer.describe, burst)]
+    assert METHOD.plan([photo.summary for photo in group]).candidates == [(1,), (0,), (0,), (0,)]
+
+
+def test_odd_photos_work_and_jobs_change_nothing():
+    flat, pixel = np.full((30, 40, 3), 128, np.uint8), np.zeros((1, 1, 3), np.uint8)
+    long = np.tile(data.coffee()[200:203], (1, 9, 1))
+    photos = [flat, pixel, long, *(folder_photo(seed, "cup")[0] for seed in (1, 2))]
+    one, two = (kinmask.cosegment(photos, jobs=jobs, keep_all=True) for jobs in (1, 2))
+    assert [each.rle for each in one] == [each.rle for each in two]
+    assert [each.mask.shape for each in one] == [photo.shape[:2] for photo in photos]
+    assert not one[0].mask.any() and one[4].mask.any()
+
+
+def test_the_users_saliency_replaces_the_heads():
+    rgb, masks = folder_photo(0, "cup", "person")
+    for mask in masks.values():
+        found = kinmask.segment(rgb, saliency=lambda rgb, mask=mask: 1.0 * mask)
+        assert iou(found.mask, mask) > 0.9
+
+
+def test_a_ranker_can_be_trained_for_this_preset(tmp_path):
+    groups = {"cup": [], "person": []}
+    for name, seed in itertools.product(groups, range(5)):
+        rgb, masks = folder_photo(seed, name)
+        cv2.imwrite(str(tmp_path / f"{name}{seed}.png"), rgb[..., ::-1])
+        groups[name].append(Example(tmp_path / f"{name}{seed}.png", masks[name].copy))
+    trained = train_ranker(METHOD, groups)
+    trained.save(tmp_path / "ranker.npz")
+    assert standard.method(ranker=tmp_path / "ranker.npz").ranker.digest == trained.digest
+    assert trained.weights.any()
+
+
+def test_pieces_add_up_to_the_photo_and_to_its_label():
+    photo, masks = described(0, "cup", "person")
+    pieces = Patchworks.of([METHOD.describer.relabel(photo, masks["cup"]).summary])
+    assert pieces.area.sum() == pytest.approx(1)
+    assert (pieces.area * pieces.label).sum() == pytest.approx(masks["cup"].mean(), abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_token_matches_equal_a_loop_over_tokens(seed):
+    rng = np.random.default_rng(seed)
+    query, partner = (unit_spaces(rng.normal(1, 1, (3, columns, 192))) for columns in (4, 5))
+    shares = rng.integers(0, 2, (3, 5)).astype(float)
+    match = cues.match_tokens(query, partner, shares)
+    for place in np.ndindex(3, 4):
+        look, kind = (each.sum(axis=2) for each in np.dsplit(partner * query[place], [128]))
+        likeness = (1 - cues.KIND_WEIGHT) * look + cues.KIND_WEIGHT * kind
+        votes = np.exp(likeness / cues.TEMPERATURE)
+        assert match.transfer[place] == pytest.approx(np.average(shares, weights=votes), abs=1e-4)
+        assert match.to_object[place] == pytest.approx(likeness[shares > 0].max(), abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_subset_has_a_higher_expected_iou_than_the_threshold(seed):
+    logits = np.random.default_rng(seed).normal(-2, 2, (3, 3))
+    chances = sigmoid(logits).ravel()
+    subsets = np.array(list(itertools.product([0, 1], repeat=9)))
+    expected = subsets @ chances / (subsets.sum(axis=1) + (1 - subsets) @ chances)
+    assert best_threshold(np.kron(logits, np.ones((2, 2))))[1] == pytest.approx(expected.max())
+
+
+def test_only_a_fixed_backdrop_is_still():
+    rng = np.random.default_rng(0)
+    frames = rng.integers(0, 230, (5, 32, 32, 3), np.uint8)
+    assert not still_map(frames).any()
+    frames[:, :, :20] = frames[0, :, :20]
+    frames += np.arange(0, 25, 5, np.uint8)[:, None, None, None]  # the exposure drifts
+    still = still_map(frames)
+    assert (still[:, :20] == 1).all() and not still[:, 20:].any()

@@ -1,0 +1,239 @@
+"""Trains the standard preset's survey, fusion network, ranker and scores.
+
+`python -m training.standard_coseg [STAGE...]` runs the named stages, or all of them in order.
+Photos of the tuning split sit in the practice folders, but are never learned from; each stage
+prints its figures on them.
+"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from scipy.stats import spearmanr
+
+from kinmask.arrays import Array, Arrays
+from kinmask.coseg import standard
+from kinmask.coseg.method import rank_weights
+from kinmask.coseg.parts import Pairing
+from kinmask.coseg.ranker import fit_ranker
+from kinmask.coseg.standard.context import common_features
+from kinmask.coseg.standard.cues import TokenCues
+from kinmask.coseg.standard.decide import mask_evidence
+from kinmask.coseg.standard.describe import fine_maps
+from kinmask.coseg.standard.engine import FUSION_FILE, TokenEngine, fusion_inputs, token_cues
+from kinmask.coseg.standard.patchwork import PIECES, shrink
+from kinmask.coseg.standard.predictors import PREDICTORS_FILE, Predictors
+from kinmask.coseg.standard.survey import STRANGER, Jury, TokenSurveyor
+from kinmask.evaluation.metrics import jaccard
+from kinmask.features.network import Network
+from kinmask.features.perceptron import Perceptron
+from training.episodes import Episode, Episodes, Member, class_truth, described
+from training.fusion_model import FusionModel
+from training.head import mask_loss
+from training.optimise import export, fit
+from training.perceptron import fit_perceptron
+from training.views import VOID, load_views
+
+FUSION_EXAMPLES, FUSION_STEPS = 5000, 1500
+
+
+@dataclass(frozen=True)
+class Query:
+    """One photo of a practice folder, to be segmented with the help of the others."""
+
+    kind: str
+    member: Member
+    others: list[Member]  # labelled first, then roughly from the most alike
+    context: Arrays
+
+    def cues(self, partners: Sequence[Member], common: Perceptron) -> Array:
+        photo, matcher = self.member.photo, TokenCues(common)
+        pairings = [
+            Pairing(partner=p.photo, weight=w, match=matcher.dense(photo, p.photo, self.context)[1])
+            for p, w in zip(partners, rank_weights(len(partners)), strict=True)
+        ]
+        return token_cues(photo, pairings, self.context, common)
+
+
+def overlap(mask: Array, truth: Array) -> float:
+    return jaccard(mask, truth == 1, truth == VOID)
+
+
+def surveyor_of(predictors: Predictors) -> TokenSurveyor:
+    return TokenSurveyor(predictors.first_guess, predictors.common, predictors.member)
+
+
+def queries(
+    episodes: Episodes, predictors: Predictors, count: int, *, tuning: bool, **kind: object
+) -> Iterator[Query]:
+    while count > 0:
+        episode = episodes.draw(**{"strangers": 0, **kind})
+        members = episode.members
+        chosen = [m for m in members if m.view.tuning == tuning and not m.photo.summary.labelled]
+        if not chosen:
+            continue
+        jury = Jury.of([member.photo.summary for member in members])
+        context = surveyor_of(predictors).agree(jury)
+        for member in chosen[:4]:
+            others = [other for other in members if other is not member]
+            likeness = [
+                other.photo.summary.signature @ member.photo.summary.signature
+                + 2 * other.photo.summary.labelled
+                + episodes.rng.normal(0, 0.1)
+                for other in others
+            ]
+            count -= 1
+            yield Query(
+                episode.kind, member, [others[i] for i in np.argsort(likeness)[::-1]], context
+            )
+
+
+def _piece_table(
+    juries: Sequence[tuple[Episode, Jury]], features: Sequence[Array]
+) -> tuple[Array, Array, Array]:
+    """Features, true shares and weights of the pieces that may be learned from."""
+    rows, shares, weights = [], [], []
+    for (episode, jury), table in zip(juries, features, strict=True):
+        for member, seat in zip(episode.members, jury.seats, strict=True):
+            summary = member.photo.summary
+            if member.view.tuning or summary.labelled or summary is not jury.summaries[seat]:
+                continue
+            layout, area = summary.arrays["layout"], jury.photos.area[seat]
+            inside = shrink(member.truth()[::4, ::4] == 1, layout.shape).ravel()
+            share = np.bincount(layout.ravel(), inside, PIECES) / np.maximum(area * layout.size, 1)
+            rows.append(table[seat])
+            shares.append(np.minimum(share, 1))
+            weights.append(np.sqrt(area) * (0.3 if member.stranger else 1))
+    return np.concatenate(rows), np.concatenate(shares), np.concatenate(weights)
+
+
+def train_survey() -> None:
+    episodes = Episodes(seed=0)
+    drawn = [episodes.draw(strangers=0.3) for _ in range(900)]
+    juries = [(e, Jury.of([member.photo.summary for member in e.members])) for e in drawn]
+    first = fit_perceptron(*_piece_table(juries, [jury.match_features() for _, jury in juries]))
+    surveyor = TokenSurveyor(first, first, first)
+    tables = [common_features(jury.photos, surveyor.first_context(jury)) for _, jury in juries]
+    surveyor = replace(surveyor, common=fit_perceptron(*_piece_table(juries, tables)))
+
+    mixed = [episodes.draw_mixed() for _ in range(150)]
+    juries += [(e, Jury.of([member.photo.summary for member in e.members])) for e in mixed]
+    rows, members, kinds = [], [], []
+    for episode, jury in juries:
+        if len(jury.summaries) > 1:
+            group = [member.photo.summary for member in episode.members]
+            rows.append(surveyor.member_features(group, jury, surveyor.agree(jury)))
+            members += episode.members
+            kinds += [episode.kind] * len(group)
+    table, kind = np.concatenate(rows), np.array(kinds)
+    belongs, tuning = np.array([(not m.stranger, m.view.tuning) for m in members]).T
+    member = fit_perceptron(table[~tuning], 1.0 * belongs[~tuning], hidden=(24,), noise=0.25)
+    rejected = member(table) < STRANGER
+    for name in np.unique(kind):
+        for side, label in ((belongs, "members"), (~belongs, "strangers")):
+            if (rows_in := tuning & side & (kind == name)).any():
+                print(f"{name}: {rejected[rows_in].mean():.1%} of {rows_in.sum()} {label} rejected")
+    known = vars(Predictors.load()) if PREDICTORS_FILE.exists() else {}
+    scores = {name: known.get(name, first) for name in ("single_score", "score")}
+    Predictors(first_guess=first, common=surveyor.common, member=member, **scores).save()
+
+
+def train_fusion() -> None:
+    episodes, predictors = Episodes(seed=1), Predictors.load()
+    examples = [
+        (
+            query.member,
+            query.cues(query.others[: episodes.rng.choice([1, 2, 4, 4])], predictors.common),
+        )
+        for query in queries(episodes, predictors, FUSION_EXAMPLES, tuning=False)
+    ]
+    sample = torch.from_numpy(np.hstack([cues.reshape(len(cues), -1) for _, cues in examples[::9]]))
+    torch.manual_seed(0)
+    model = FusionModel(sample.mean(1), sample.std(1))
+
+    def inputs(member: Member, cues: Array) -> dict[str, torch.Tensor]:
+        arrays = fusion_inputs(member.photo.arrays, cues)
+        return {name: torch.from_numpy(array).float() for name, array in arrays.items()}
+
+    def losses() -> dict[str, torch.Tensor]:
+        member, cues = examples[episodes.rng.integers(len(examples))]
+        logits, truth = model(**inputs(member, cues)), member.truth()
+        inside, known = (shrink(each, logits.shape).ravel() for each in (truth == 1, truth != VOID))
+        return {"mask": mask_loss(logits.flatten(), *map(torch.from_numpy, (inside, known)))}
+
+    fit(model, losses, steps=FUSION_STEPS, batch=8, rate=4e-3, decay=0.1)
+    axes = {"cues": (1, 2), "vectors": (0, 1), "embedding": (1, 2), "tightness": (0, 1)}
+    example = inputs(*examples[0])
+    export(model, FUSION_FILE, {name: (example[name], axes.get(name, (1, 2))) for name in example})
+
+
+def _engine(predictors: Predictors) -> TokenEngine:
+    return TokenEngine(Network(FUSION_FILE), predictors.common, predictors.score)
+
+
+def train_ranker() -> None:
+    predictors = Predictors.load()
+    engine, cues = _engine(predictors), TokenCues(predictors.common)
+    features, overlaps = [], []
+    episodes = Episodes(seed=2)
+    for query in queries(episodes, predictors, 400, tuning=False, labels=0):
+        photo, truth = query.member.photo, query.member.truth()[1::2, 1::2]
+        partners = [
+            query.others[index] for index in episodes.rng.permutation(len(query.others))[:8]
+        ]
+        cheap = cues.cheap(photo.summary, [p.photo.summary for p in partners], query.context)
+        dense = [cues.dense(photo, partner.photo, query.context)[0] for partner in partners]
+        masks = (engine.logits(photo, query.cues([p], predictors.common)) > 0 for p in partners)
+        features.append(np.hstack([cheap, dense]))
+        # Rounded, so that differences too small to matter set no order.
+        overlaps.append(np.round([100 * overlap(mask, truth) for mask in masks]))
+    ranker = fit_ranker(cues.names, features, overlaps, c=1e-3)
+    print({name: round(weight, 3) for name, weight in zip(cues.names, ranker.weights, strict=True)})
+    ranker.save(standard.RANKER_FILE)
+
+
+def _fit_score(name: str, results: Sequence[tuple[Array, float, bool]]) -> Perceptron:
+    evidence, truth, tuning = map(np.array, zip(*results, strict=True))
+    score = fit_perceptron(evidence[~tuning], truth[~tuning], hidden=(16,), steps=600, noise=0.3)
+    correlation = spearmanr(score(evidence[tuning]), truth[tuning]).statistic
+    print(f"{name}: IoU {truth[tuning].mean():.3f}, rank correlation {correlation:.3f}")
+    return score
+
+
+def train_scores() -> None:
+    predictors = Predictors.load()
+    singles = []
+    for view in load_views():
+        if view.kind == "whole" and (not view.has_instances or len(set(view.classes)) == 1):
+            photo = described(view.key)
+            maps = fine_maps(photo.arrays)
+            evidence = mask_evidence(maps["saliency"], photo.mask, maps)
+            singles.append((evidence, overlap(photo.mask, class_truth(view, None)), view.tuning))
+    engine, joint, by_kind = _engine(predictors), [], defaultdict(list)
+    for tuning, count in ((False, 1300), (True, 400)):
+        for query in queries(Episodes(seed=3), predictors, count, tuning=tuning, labels=0.1):
+            photo, truth = query.member.photo, query.member.truth()
+            cues = query.cues(query.others[: standard.PARTNERS], predictors.common)
+            mask, evidence = engine.cut(photo, cues)
+            joint.append((evidence, overlap(mask, truth), tuning))
+            by_kind[tuning, query.kind].append((overlap(photo.mask, truth), joint[-1][1]))
+    for (tuning, kind), pairs in sorted(by_kind.items()):
+        alone, together = np.mean(pairs, axis=0)
+        print(f"{'tuning' if tuning else 'training'} {kind}: {alone:.3f} alone, {together:.3f}")
+    single_score, score = _fit_score("alone", singles), _fit_score("together", joint)
+    replace(predictors, single_score=single_score, score=score).save()
+
+
+STAGES = {
+    "survey": train_survey,
+    "fusion": train_fusion,
+    "ranker": train_ranker,
+    "scores": train_scores,
+}
+
+if __name__ == "__main__":
+    for stage in sys.argv[1:] or STAGES:
+        STAGES[stage]()

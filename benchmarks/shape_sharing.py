@@ -1,6 +1,6 @@
 """The analyses of the Shape Sharing paper, with an exact bank of VOC's training objects.
 
-python -m benchmarks.shape_sharing [stages] [classes] [transfer]
+python -m benchmarks.shape_sharing [stages] [classes] [transfer] [sizes]
 """
 
 import sys
@@ -156,7 +156,13 @@ def transfer() -> None:
     compare(results_on(DATA / "ecssd/val", None, [*published]), published)
 
 
+def sizes() -> None:
+    """Covering against the number of exemplars."""
+    variants: list[Variant] = [Trial.sixteenth_bank, Trial.quarter_bank, Trial.default]
+    compare(results_on(DATA / "voc", "val", variants), dict.fromkeys(variants, ""))
+
+
 if __name__ == "__main__":
-    analyses = {each.__name__: each for each in (stages, classes, transfer)}
+    analyses = {each.__name__: each for each in (stages, classes, transfer, sizes)}
     for name in sys.argv[1:] or analyses:
         analyses[name]()

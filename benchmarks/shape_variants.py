@@ -100,6 +100,12 @@ class Trial:
     def other_classes(self) -> Arrays:
         return self._with_exemplars(~np.isin(self.bank.categories, self.truth.classes))
 
+    def quarter_bank(self) -> Arrays:
+        return self._with_exemplars(np.arange(len(self.bank)) % 4 == 0)
+
+    def sixteenth_bank(self) -> Arrays:
+        return self._with_exemplars(np.arange(len(self.bank)) % 16 == 0)
+
     def _with_exemplars(self, kept: Array) -> Arrays:
         method = replace(self.method, bank=self.bank.only(kept))
         return self._proposed(method, method.priors(self.scene))

@@ -163,8 +163,8 @@ class Proposals:
         quality = self.scores if self.predicted_iou is None else self.predicted_iou
         fit = shared / (areas + size.prod() - shared) * (1 + quality) / 2
         order = np.argsort(-fit, kind="stable")
-        order = order[(shared >= _INSIDE_BOX * areas)[order]]
-        return replace(self[order], scores=fit[order].astype(np.float32))
+        kept: Array = order[(shared >= _INSIDE_BOX * areas)[order]]
+        return replace(self[kept], scores=fit[kept].astype(np.float32))
 
     def objects(self, *, min_iou: float = 0.6) -> "Proposals":
         """The few confident masks, best first, trimmed so that no pixel is in two of them.

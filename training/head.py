@@ -183,7 +183,6 @@ def train(views: Sequence[View], steps: int, path: Path) -> None:
         "tokens": (torch.from_numpy(views[0].load("tokens")).float(), (0, 1)),
         "pixels": (torch.from_numpy(views[0].load("rgb")).float(), (0, 1)),
     }
-    torch.save(lessons.head.state_dict(), WORK / f"{path.stem}.pt")
     export(lessons.head, path, inputs)
 
 

@@ -1,3 +1,4 @@
+import cv2
 import huggingface_hub
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from skimage import data
 
 from kinmask.errors import KinmaskError
 from kinmask.features import backbone
+from kinmask.features.head import Head
 from kinmask.features.perceptron import unit
 from kinmask.features.vit_graph import PIXEL_MEAN, PIXEL_SPREAD, build_graph
 
@@ -92,3 +94,17 @@ def test_a_folder_without_the_right_weights_is_named(empty_cache, tmp_path):
 def test_any_shape_gets_about_the_asked_number_of_tokens(height, width):
     rows, columns = backbone.token_grid(height, width, 500)
     assert min(rows, columns) >= 4 and 440 <= rows * columns <= 560
+
+
+@pytest.mark.parametrize("count", [120, 500])
+def test_the_number_of_threads_changes_no_bit(count):
+    head, before, outputs = Head(), cv2.getNumThreads(), []
+    try:
+        for threads in (1, 2, 64):
+            cv2.setNumThreads(threads)
+            tokens = backbone.load_backbone().tokens(PHOTO, count)
+            outputs.append([tokens.grid, *vars(head(PHOTO, tokens)).values()])
+    finally:
+        cv2.setNumThreads(before)
+    for one, *others in zip(*outputs, strict=True):
+        assert all(np.array_equal(one, other) for other in others)

@@ -49,7 +49,7 @@ def nearest_photos(
 ) -> Iterator[list[int]]:
     """For each photo, its nearest labelled photos and `count` others, one from each other burst."""
     labelled = np.flatnonzero([summary.labelled for summary in group])
-    spoken_for = {bursts[index] for index in labelled}
+    spoken_for = {bursts[index] for index in labelled.tolist()}
     speakers = {
         bursts[index]: index
         for index in reversed(range(len(group)))

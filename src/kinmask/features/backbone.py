@@ -48,7 +48,7 @@ class Backbone:
 
     def tokens(self, rgb: RGB, count: int) -> Tokens:
         """About `count` tokens that span the photo. Time grows a little faster than `count`."""
-        rows, columns = token_grid(*rgb.shape[:2], count)
+        rows, columns = token_grid(len(rgb), rgb.shape[1], count)
         pixels = resample(rgb, rows * PATCH, columns * PATCH)
         patches = pixels.reshape(rows, PATCH, columns, PATCH, 3).swapaxes(1, 2)
         (output,) = self._network(

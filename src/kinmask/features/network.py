@@ -10,6 +10,8 @@ import numpy as np
 
 from kinmask.arrays import Array
 
+MOST_THREADS = 4  # more would split matrices so finely that sums are taken in another order
+
 
 class Network:
     """An ONNX model on float32 arrays, loaded on first use and safe to call from many threads."""
@@ -25,8 +27,8 @@ class Network:
 
     def _session(self) -> Any:
         # Workers pin OpenCV to one thread. Following it keeps the pools from fighting, and lets
-        # a lone photo use every core.
-        threads = max(1, cv2.getNumThreads())
+        # a lone photo use several cores.
+        threads = min(max(1, cv2.getNumThreads()), MOST_THREADS)
         with self._lock:
             if threads not in self._sessions:
                 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import

@@ -80,7 +80,7 @@ def open_batch(
 ) -> Iterator[Batch]:
     """Lock the store, start the workers and identify the photos."""
     tasks = Tasks.prepare(job, store)
-    with store.lock(), options.start(store.root) as workers:
+    with store.lock(), options.start(store.root, len(inputs)) as workers:
         _check_version(store)
         store.tidy()
         batch = Batch(tasks, workers, options.on_problem)

@@ -70,10 +70,10 @@ class RunOptions:
         advance(0)
         return advance
 
-    def start(self, shared: Path) -> "AbstractContextManager[Workers]":
+    def start(self, shared: Path, photos: int) -> "AbstractContextManager[Workers]":
         """Start the workers, each of which must see the folder `shared`."""
         if self.scheduler is None:
-            return _local_workers(self)
+            return _local_workers(self, photos)
         return _cluster_workers(self.scheduler, shared, self)
 
 
@@ -124,9 +124,10 @@ def _attempt(task: Callable[[Item], Outcome], item: Item) -> Outcome | PhotoErro
 
 
 @contextmanager
-def _local_workers(options: RunOptions) -> Iterator[Workers]:
+def _local_workers(options: RunOptions, photos: int) -> Iterator[Workers]:
     """Threads of this process. On an error or Ctrl-C, tasks that have begun are finished."""
     with single_threaded_libraries():
+        cv2.setNumThreads(max(1, options.threads // max(photos, 1)))  # the networks follow it
         executor = ThreadPoolExecutor(options.threads, "kinmask")
         try:
             yield Workers(executor, 4 * options.threads, options)

@@ -32,9 +32,9 @@ def pixel_cut(rgb: RGB, logits: Array) -> Mask:
 def mask_evidence(logits: Array, mask: Mask, maps: dict[str, Array]) -> Array:
     """Signs that `mask` is right. `maps` has the head's saliency, objectness and contour."""
     inside = shrink(mask, logits.shape) > 0.5
-    area = max(np.count_nonzero(inside), 1)
+    area = max(int(inside.sum()), 1)
     outline = inside & ~cv2.erode(inside.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
-    length = max(np.count_nonzero(outline), 1)
+    length = max(int(outline.sum()), 1)
     chance = sigmoid(logits)
     frame = np.concatenate([inside[0], inside[-1], inside[:, 0], inside[:, -1]])
     return np.array(

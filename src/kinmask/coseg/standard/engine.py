@@ -44,7 +44,7 @@ class TokenEngine:
         inside = shrink(mask, cues.shape[1:])
         evidence = [
             mask_evidence(logits, mask, fine_maps(query.arrays)),
-            [soft_iou(inside, opinion) for opinion in cues[:_OPINIONS]],
+            np.array([soft_iou(inside, opinion) for opinion in cues[:_OPINIONS]]),
             (cues * inside).sum(axis=(1, 2)) / (inside.sum() + 1e-3),
         ]
         return mask, np.concatenate(evidence)

@@ -113,7 +113,7 @@ def _cluster(points: Array, emphasis: Array) -> Array:
         owner = nearest_centre(points, centres)
         members = (owner == np.arange(PIECES)[:, None]).astype(np.float32)
         centres = members @ points / np.maximum(members.sum(axis=1, keepdims=True), 1)
-    return owner
+    return np.asarray(owner)
 
 
 def unit_spaces(vectors: Array) -> Array:

@@ -19,7 +19,7 @@ from kinmask.coseg.standard.patchwork import PIECES, SPACES, Patchworks
 from kinmask.features.perceptron import Perceptron
 
 JURY = 64  # at most this many photos, and as many labelled ones, decide for their group
-STRANGER = 0.25  # a photo less likely than this to show the common object
+STRANGER = 0.35  # a photo less likely than this to show the common object
 MOST_STRANGERS = 0.45  # with more than this share, the group is one of mixed things
 _BLOCK = 512
 

@@ -56,8 +56,8 @@ def build_scene(rgb: RGB, maps: HeadMaps, look: Array) -> Scene:
         "objectness": priors[:, 1],
         "embedding": (instance[:, :-1] - middle).astype(np.float32),
         "log_tightness": instance[:, -1],
-        "look": unit(shares @ np.vstack(look[..., :LOOK_AXES])),
-        "kind": unit(shares @ np.vstack(maps.kind)),
+        "look": unit(shares @ look.reshape(rows * columns, -1)[:, :LOOK_AXES]),
+        "kind": unit(shares @ maps.kind.reshape(rows * columns, -1)),
         "colour": _means(graph, np.moveaxis(lab, 2, 0)) / 255,
     }
     return Scene(rgb=rgb, contours=contours.astype(np.float32), hierarchy=hierarchy, arrays=arrays)

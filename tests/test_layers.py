@@ -1,0 +1,46 @@
+"""Imports point only downward, and starting up stays light."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import kinmask
+
+ROOT = Path(kinmask.__file__).parent
+LAYERS = [
+    {"errors", "arrays"},
+    {"files", "jit"},
+    {"decoding"},
+    {"photo", "cut"},
+    {"masks"},
+    {"features", "regions"},
+    {"proposals", "coseg"},
+    {"formats"},
+    {"evaluation", "presets", "results"},
+    {"runs"},
+    {"api", "review"},
+    {"cli"},
+    {"__init__", "__main__"},
+]
+HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}
+
+
+def test_imports_point_only_downward():
+    upward = []
+    for path in ROOT.rglob("*.py"):
+        own = path.relative_to(ROOT).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("kinmask."):
+                other = node.module.split(".")[1]
+                if other != own and HEIGHT[other] >= HEIGHT[own]:
+                    upward.append(f"{path.relative_to(ROOT)} imports {node.module}")
+    assert upward == []
+
+
+def test_the_standard_preset_needs_no_training_library():
+    script = (
+        "import sys, numpy, kinmask; kinmask.segment(numpy.zeros((8, 8, 3), 'uint8'));"
+        "print({'torch', 'sklearn', 'transformers'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar, get_args
+from typing import TypeVar
 
 import cv2
 import httpx
@@ -24,14 +24,15 @@ from benchmarks.common import grabcut, print_table
 from kinmask.arrays import RGB, Mask
 from kinmask.formats.datasets import read_dataset
 from kinmask.masks import RLE, iou, resize_mask
+from kinmask.masks.enlarge import enlarge
 from kinmask.photo import load_photo
-from kinmask.presets import DEFAULT_PRESET, Preset
+from kinmask.presets import Settings
 from kinmask.review import Click
 from kinmask.review.canvas import Canvas
 from kinmask.review.chooser import shipped_chooser
 from kinmask.runs.stored import Run
 from training.clicker import GOAL, MOST_CLICKS, draft_of, next_click, only_mask
-from training.data import DATA, WORK
+from training.data import DATA
 
 Item = TypeVar("Item")
 Tool = Callable[[Click], Mask]
@@ -91,19 +92,22 @@ def summary(name: str, curves: Sequence[Sequence[float]]) -> list[object]:
     return [name, len(curves), clicks.mean(), np.median(clicks), *shares, *after]
 
 
-def count(run: Run, photos: int, peer_every: int) -> None:
-    truths = {each.name: each.truth for each in read_dataset(DATASET)}
-    poor = [
-        (result, truth)
-        for result in run.results()
-        if iou(result.foreground().to_dense(), (truth := truths[result.name]().merged()).to_dense())
-        < GOAL
+def count(photos: int, peer_every: int) -> None:
+    from benchmarks.standard_coseg import PASCAL, groups, outcomes
+
+    starts = [
+        (case, mask)
+        for name, found in outcomes(PASCAL).items()
+        for case, mask, score in zip(groups(PASCAL)[name], found.masks, found.jaccard, strict=True)
+        if score < 100 * GOAL
     ]
-    print(f"{len(poor)} of {len(run.entries)} photos start below {GOAL}\n")
+    total = sum(map(len, groups(PASCAL).values()))
+    print(f"{len(starts)} of {total} photos start below {GOAL}\n")
     ours, theirs = [], []
-    for place, (result, mask) in enumerate(spread(poor, photos)):
-        photo, start, truth = result.photo(), result.foreground().to_dense(), mask.to_dense()
-        canvas = Canvas.of(photo, run.job.settings.proposal_method())
+    for place, (case, mask) in enumerate(spread(starts, photos)):
+        photo, truth = load_photo(case.sample.photo), case.truth.foreground()
+        start = enlarge(mask, photo).to_dense()
+        canvas = Canvas.of(photo, Settings().proposal_method())
         ours.append(ious_by_click(kinmask_tool(canvas, start), start, truth))
         if place % peer_every == 0:
             theirs.append(ious_by_click(grabcut_tool(photo.rgb, start), start, truth))
@@ -129,7 +133,7 @@ def answer_times(client: httpx.Client, address: str, truth: Mask) -> list[float]
     return seconds
 
 
-def speed(preset: Preset, photos: int, folder: Path) -> None:
+def speed(photos: int, folder: Path) -> None:
     truths = {}
     for place, sample in enumerate(spread(read_dataset(DATASET), photos)):
         rgb, truth = load_photo(sample.photo).rgb, sample.truth().foreground()
@@ -138,7 +142,7 @@ def speed(preset: Preset, photos: int, folder: Path) -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             Image.fromarray(cv2.resize(rgb, shape[::-1], interpolation=cv2.INTER_CUBIC)).save(path)
             truths[f"{size}/{path.name}"] = RLE.from_dense(resize_mask(truth, shape))
-    kinmask.cosegment(folder / "photos", out=folder / "out", preset=preset, keep_all=True)
+    kinmask.cosegment(folder / "photos", out=folder / "out", keep_all=True)
     review = kinmask.Review(folder / "out")
     answers: dict[str, list[float]] = defaultdict(list)
     preparations: dict[str, list[float]] = defaultdict(list)
@@ -190,19 +194,14 @@ def gallery_speed(run: Run) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["count", "speed"])
-    parser.add_argument("--preset", choices=get_args(Preset), default=DEFAULT_PRESET)
-    parser.add_argument("--photos", type=int, help="evenly spaced; 100 to count, 8 for speed")
+    parser.add_argument("--photos", type=int, help="evenly spaced; 80 to count, 8 for speed")
     parser.add_argument("--peer-every", type=int, default=4, help="GrabCut's share of those")
-    parser.add_argument("--run", type=Path, help="a finished `coseg` of the set, to start from")
     options = parser.parse_args()
-    if options.what == "speed":
+    if options.what == "count":
+        count(options.photos or 80, options.peer_every)
+    else:
         with tempfile.TemporaryDirectory() as folder:
-            speed(options.preset, options.photos or 8, Path(folder))
-        return
-    out = options.run or WORK / "clicks" / "pascal-coseg"
-    if options.run is None:
-        kinmask.cosegment(DATASET / "images", out=out, preset=options.preset)
-    count(Run.open(out), options.photos or 100, options.peer_every)
+            speed(options.photos or 8, Path(folder))
 
 
 if __name__ == "__main__":

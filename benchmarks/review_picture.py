@@ -36,7 +36,7 @@ def main() -> None:
         with serving(kinmask.Review(out)) as address, chromium() as browser:
             page = browser.new_page(viewport={"width": 1120, "height": 660})
             page.goto(address)
-            page.locator(".tile", has_text=SHOWN).click()
+            page.get_by_title(SHOWN).click()
             expect(page.locator("#editor")).to_have_attribute("aria-busy", "false")
             page.mouse.move(*on_screen(page, POINTER, (shown.width, shown.height)))
             expect(page.locator("#hint")).to_contain_text("Click to")

@@ -32,6 +32,18 @@ def test_a_correction_reaches_the_written_files(review, out):
     assert sorted(path.name for path in (out / "checked").glob("*.png")) == ["01.png", "02.png"]
 
 
+def test_the_files_are_written_only_when_they_are_behind(review, out):
+    stages = []
+    review.correct("01.png", DAB)
+    for behind in (True, False):
+        stages.clear()
+        Review(out, progress=lambda *step: stages.append(step)).write()
+        assert bool(stages) == behind
+    with review:
+        review.undo("01.png")
+    assert annotations(out)["01.png"][0][0][1] == review["01.png"].rle.to_coco()
+
+
 def test_undo_and_redo_reach_the_disk(review, out):
     computed = review["01.png"]
     first, second = review.correct("01.png", DAB), review.correct("01.png", NoObject())

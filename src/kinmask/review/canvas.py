@@ -6,9 +6,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from kinmask.arrays import Array, Mask
-from kinmask.coseg.energy import contrast_weights
+from kinmask.features.contrast import contrast_weights
 from kinmask.features.mixtures import Palette
-from kinmask.features.perceptron import unit
 from kinmask.features.slic import slic
 from kinmask.masks import RLE, resize_mask
 from kinmask.masks.drawing import fit_mask
@@ -17,6 +16,7 @@ from kinmask.photo import Photo, load_photo
 from kinmask.proposals.method import ProposalMethod
 from kinmask.proposals.parts import Scene
 from kinmask.regions.bitsets import measure, unpack
+from kinmask.review.meanings import Meanings
 from kinmask.review.strokes import painted, without
 
 PROPOSALS = 600
@@ -42,8 +42,7 @@ class Canvas:
         self.members = unpack(bits, count)  # (N, n)
         self.predicted_iou = ious
         self.outlines = measure(bits, self.graph, self.graph.strengths).outlines[:, 0]
-        features = scene.arrays.get("features")
-        self.looks = None if features is None else unit(features - features.mean(axis=0))
+        self.meanings = Meanings.of(scene)
         lengths = np.linalg.norm(np.diff(self.graph.centroids[self.graph.edges], axis=1), axis=2)
         costs = self.graph.strengths.astype(np.float64) + lengths[:, 0] / (20 * self.side) + 1e-6
         ends = self.graph.edges

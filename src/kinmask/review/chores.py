@@ -52,7 +52,7 @@ class Chores:
             count = len(self._review.improve(options))
             if not count:
                 return ["No mask changed noticeably."]
-            return [f"{count:,} {'photo' if count == 1 else 'photos'} changed, and come up next."]
+            return [f"{count:,} photo{'s' * (count != 1)} changed. The most changed come up next."]
 
         self._start("improve", task)
 

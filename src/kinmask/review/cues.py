@@ -12,8 +12,8 @@ import numpy as np
 
 from kinmask.arrays import Array, Mask
 from kinmask.features.mixtures import ColourModel
-from kinmask.features.perceptron import unit
 from kinmask.review.canvas import Canvas
+from kinmask.review.meanings import LIKENESSES
 
 _SHARPNESS = (12.0, 50.0)  # of the moves' votes
 
@@ -152,7 +152,7 @@ class Question:
         hinted, alike, opposed = self._marks
         return [
             self.inside,
-            self.canvas.looks is None,
+            self.canvas.meanings is None,
             np.log(len(hinted)),
             np.log1p(min(len(alike), 20)),
             np.log1p(min(len(opposed), 20)),
@@ -175,13 +175,10 @@ class Question:
 
     @cached_property
     def _likeness(self) -> list[Array]:
-        """(n,) each: how much a superpixel looks like the hint, the marks, and the two sides."""
-        looks, areas = self.canvas.looks, self.canvas.graph.areas
-        if looks is None:
-            return [np.zeros(len(areas), np.float32)] * 5
-        sides = unit(np.stack([self._masked, areas - self._masked]) @ looks) @ looks.T
-        nearest = [(looks[each] @ looks.T).max(axis=0, initial=-0.3) for each in self._marks]
-        return [*nearest, *(sides if self.inside else sides[::-1])]
+        meanings = self.canvas.meanings
+        if meanings is None:
+            return [np.zeros_like(self._masked)] * LIKENESSES
+        return meanings.likenesses(self._marks, self._masked, self.inside)
 
     @cached_property
     def _owners(self) -> Array:

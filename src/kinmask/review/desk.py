@@ -15,7 +15,7 @@ from kinmask.review.edits import Accept, Click, Edit, NoObject, Reset, Restore
 from kinmask.runs.store import make_key
 from kinmask.runs.stored import Entry, Run
 
-_CANVASES = 4  # of about 20 MB each
+_CANVASES = 4  # of about 30 MB each
 _UNDO_STEPS = 200
 
 

@@ -3,11 +3,13 @@
 import os
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
 from kinmask.errors import KinmaskError
+from kinmask.files import ArrayFormat
 from kinmask.formats.mask_files import OnProblem, raise_problem
 from kinmask.results import Segmentation
 from kinmask.review.desk import Desk
@@ -19,6 +21,8 @@ from kinmask.runs.publish import write_results
 from kinmask.runs.store import make_key
 from kinmask.runs.stored import Entry, Run
 from kinmask.runs.workers import Progress, RunOptions, no_progress
+
+RECEIPT = ArrayFormat("receipt of written results", 1)
 
 
 def photo_id(entry: Entry) -> str:
@@ -65,7 +69,7 @@ class Review:
         self._stage = Stage(Run.open(out))
         self.store = self._stage.run.store
         self._stamp = stamp_of(self.store.manifest)
-        self._written: object = None
+        self._receipt_file = self.store.work_file("review", "receipt")
 
     def __enter__(self) -> Self:
         return self
@@ -125,15 +129,19 @@ class Review:
 
     def write(self, options: RunOptions | None = None) -> None:
         """Bring annotations.json, the masks and the overview up to date."""
-        if self._sources() != self._written:
+        if (sources := self._receipt_due()) is not None:
             with self.store.lock():
-                sources = self._sources()
                 write_results(self.stage.run, options or self.options)
-                self._written = sources
+                RECEIPT.save(self._receipt_file, {}, sources=sources)
 
-    def _sources(self) -> object:
-        """Changes whenever the written files should."""
-        return self.stage.run.corrections.stamps(), self._stamp
+    def _receipt_due(self) -> str | None:
+        """What the files would now be written from, or None if they are up to date."""
+        stamps = self.stage.run.corrections.stamps()
+        sources = make_key(stamps, self._stamp)
+        with suppress(KinmaskError):
+            if not stamps or RECEIPT.load(self._receipt_file)[1]["sources"] == sources:
+                return None
+        return sources
 
     @property
     def stage(self) -> Stage:

@@ -82,11 +82,11 @@ class Corrections:
 
 
 def _to_json(record: _Record) -> dict[str, Any]:
-    instances = record.instances and [
+    instances = [
         {"mask": each.mask.to_coco(), "category": each.category, "score": each.score}
-        for each in record.instances
+        for each in record.instances or ()
     ]
-    return {**vars(record), "instances": instances}
+    return {**vars(record), "instances": None if record.instances is None else instances}
 
 
 def _from_json(fields: dict[str, Any]) -> _Record:

@@ -99,12 +99,14 @@ function layOut() {
 function tile(photo) {
   const picture = element("img", { alt: "", src: pictureAddress(photo, chosen("view")) });
   picture.onerror = () => (picture.alt = "This photo can't be read");
-  const name = group === null ? photo.name : photo.name.split("/").at(-1);
+  const name = element("span", { className: "caption" });
+  if (group === null) name.append(element("span", { className: "clipped faint" }, photo.group));
+  name.append(element("span", { className: "clipped" }, photo.name.split("/").at(-1)));
   return element(
     "a",
     { className: "tile", href: `#${photo.id}`, title: photo.name },
     picture,
-    element("span", { className: "clipped" }, name),
+    name,
     showBadge(element("span", { className: "badge" }), photo),
   );
 }

@@ -10,6 +10,7 @@ export function notify(title, { tone = "plain", lines = [], progress = null, sta
   byId("notice-title").textContent = title;
   byId("notice-lines").replaceChildren(...lines.map((line) => element("li", {}, line)));
   Object.assign(byId("notice-progress"), { hidden: progress === null, value: progress ?? 0 });
+  byId("notice-close").hidden = progress !== null;
   clearTimeout(timer);
   if (!stays) timer = setTimeout(dismiss, SHOWN_MS);
 }

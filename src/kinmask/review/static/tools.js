@@ -11,6 +11,7 @@ const REMOVING = "255 70 90";
 const SCRIBBLE_RADIUS = 2; // these three in screen pixels
 const SAME_SPOT = 6;
 const STROKE_STEP = 2;
+const DOUBLE_CLICK_MS = 350;
 const HINTS = {
   click: "Click what is missing to add it, or what is wrong to remove it.",
   scribble: "Draw through a mistake, and the mask is cut again. X swaps add and remove.",
@@ -25,6 +26,7 @@ export class Tools {
   stage = null;
   isReady = false; // whether the photo's proposals are
   #pointer = null;
+  #lastTap = [[0, 0], -Infinity];
   #preview = null; // { click, revision, choices, choice }
   #strokes = new Set(); // being drawn, or not yet answered
 
@@ -58,6 +60,11 @@ export class Tools {
   tap(point, event) {
     const click = this.#clickAt(point);
     const { sheet } = this;
+    // The second half of a double click would remove what the first has added.
+    const [last, when] = this.#lastTap;
+    this.#lastTap = [point, event.timeStamp];
+    const isNear = distance(point, last) * this.stage.scale < SAME_SPOT;
+    if (isNear && event.timeStamp - when < DOUBLE_CLICK_MS) return;
     if (!click) {
       const place = this.#instanceAt(point);
       if (place >= 0) sheet.selected = place;
@@ -117,7 +124,7 @@ export class Tools {
     const outside = new Path2D();
     outside.rect(0, 0, width, height);
     for (const { path } of instances) outside.addPath(path);
-    context.fillStyle = `rgb(10 12 16 / ${instances.length ? 0.42 : 0})`;
+    context.fillStyle = `rgb(10 12 16 / ${instances.length ? 0.32 : 0})`;
     context.fill(outside, "evenodd");
     instances.forEach(({ path }, place) => {
       const [tint, line] = place === selected ? [0.16, 2] : [0.1, 1];
@@ -200,7 +207,7 @@ export class Tools {
     if (this.#preview) {
       const { click, choices, choice } = this.#preview;
       const what = choice ? `proposal ${choice} of ${choices.length - 1}` : "this";
-      const others = choices.length > 1 ? " [ and ] show other proposals here." : "";
+      const others = choices.length > 1 ? " Press [ or ] for other proposals." : "";
       hint = `Click to ${click.inside ? "add" : "remove"} ${what}.${others}`;
     }
     byId("hint").textContent = hint;

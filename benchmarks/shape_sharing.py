@@ -1,9 +1,10 @@
 """The analyses of the Shape Sharing paper, with an exact bank of VOC's training objects.
 
-python -m benchmarks.shape_sharing [stages] [classes] [transfer] [sizes]
+python -m benchmarks.shape_sharing [stages] [classes] [transfer] [sizes] [--split val50]
 """
 
-import sys
+import argparse
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +72,7 @@ def compare(results: Results, published: dict[Variant, str]) -> None:
     print_table(["Variant", "Covering", "Error", "ABO", "Masks", "Published (masks)"], rows)
 
 
-def stages() -> None:
+def stages(split: str) -> None:
     """Tables 1 and 2, and Figures 5 to 7."""
     published: dict[Variant, str] = {
         Trial.hierarchy: "62.8 (1,242)",
@@ -81,7 +82,7 @@ def stages() -> None:
         Trial.without_shape_term: "",
         Trial.default: "84.3 (1,448)",
     }
-    results = results_on(DATA / "voc", "val", [*published])
+    results = results_on(DATA / "voc", split, [*published])
     compare(results, published)
     shaped, plain = pooled(results, Trial.default), pooled(results, Trial.without_shape_term)
     gains = 100 * (shaped - plain)
@@ -129,10 +130,12 @@ def plot(
     figure.colorbar(picture, label="% of the row")
     quarters, large = splits["Colour easiness"], splits["Size"]["over 10%"]
     for label, kept in (("all objects", True), ("over 10% of the photo", large)):
-        means = [gains[part & kept].mean() for part in quarters.values()]
-        axes["b"].plot([*quarters], means, "o-", label=label)
+        parts = [gains[part & kept] for part in quarters.values()]
+        means, errors = [each.mean() for each in parts], [error(each) for each in parts]
+        axes["b"].errorbar([*quarters], means, errors, fmt="o-", capsize=3, label=label)
     axes["b"].set(xlabel="Colour easiness", ylabel="Gain in best IoU (points)")
-    axes["b"].legend()
+    axes["b"].tick_params(axis="x", labelsize=8)
+    axes["b"].legend(loc="lower right", fontsize=8)
     axes["c"].plot(OVERLAPS, recalls, "o-")
     axes["c"].set(xlabel="Overlap", ylabel="Gain in recall (points)")
     for each in "bc":
@@ -140,14 +143,14 @@ def plot(
     figure.savefig(PLOT)
 
 
-def classes() -> None:
+def classes(split: str) -> None:
     """Table 4."""
     published: dict[Variant, str] = {
         Trial.own_classes: "84.7",
         Trial.default: "84.3",
         Trial.other_classes: "83.9",
     }
-    compare(results_on(DATA / "voc", "val", [*published]), published)
+    compare(results_on(DATA / "voc", split, [*published]), published)
 
 
 def transfer() -> None:
@@ -156,13 +159,22 @@ def transfer() -> None:
     compare(results_on(DATA / "ecssd/val", None, [*published]), published)
 
 
-def sizes() -> None:
+def sizes(split: str) -> None:
     """Covering against the number of exemplars."""
     variants: list[Variant] = [Trial.sixteenth_bank, Trial.quarter_bank, Trial.default]
-    compare(results_on(DATA / "voc", "val", variants), dict.fromkeys(variants, ""))
+    compare(results_on(DATA / "voc", split, variants), dict.fromkeys(variants, ""))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*")
+    parser.add_argument("--split", default="val", help="VOC's list")
+    arguments = parser.parse_args()
+    analyses = {each.__name__: partial(each, arguments.split) for each in (stages, classes, sizes)}
+    analyses["transfer"] = partial(transfer)
+    for name in arguments.parts or analyses:
+        analyses[name]()
 
 
 if __name__ == "__main__":
-    analyses = {each.__name__: each for each in (stages, classes, transfer, sizes)}
-    for name in sys.argv[1:] or analyses:
-        analyses[name]()
+    main()

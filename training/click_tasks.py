@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -71,6 +71,32 @@ def paper_sources() -> list[Source]:
     samples = read_dataset(DATA / "voc", split="train")
     tuning = tuning_names(each.name for each in samples)
     return [Source(partial(load, each), each.name in tuning) for each in samples[::PAPER_EVERY]]
+
+
+def drawing_sources(count: int) -> list[Source]:
+    """Crisp shapes on a plain backdrop, as in product photos and graphics, which VOC lacks."""
+    method = paper.method()
+
+    @cache
+    def load(seed: int) -> tuple[Canvas, Truth]:
+        rng = np.random.default_rng(seed)
+        height, width = rng.integers(90, 200, 2).tolist()
+        backdrop = rng.uniform(30, 225, 3) + rng.uniform(0, 40) * rng.normal(size=(3, 3, 1))
+        rgb = cv2.resize(backdrop, (width, height), interpolation=cv2.INTER_CUBIC)
+        labels = np.zeros((height, width), np.uint8)
+        for number in range(1, rng.integers(3, 5)):
+            x, y = (rng.uniform(0.15, 0.85, 2) * (width, height)).astype(int).tolist()
+            axes = (rng.uniform(0.08, 0.25, 2) * (width, height)).astype(int).tolist()
+            turn, step = int(rng.integers(180)), int(rng.choice([5, 60, 90]))
+            cv2.fillPoly(labels, [cv2.ellipse2Poly((x, y), axes, turn, 0, 360, step)], number)
+            rgb[labels == number] = rng.uniform(0, 255, 3)
+        rgb += rng.normal(size=rgb.shape) * rng.choice([0, 4])
+        objects = [RLE.from_dense(labels == number) for number in np.unique(labels)[1:]]
+        classes = rng.choice(["a", "b"], len(objects)).tolist()
+        canvas = Canvas.of(load_photo(rgb.clip(0, 255).astype(np.uint8)), method)
+        return canvas, Truth(objects=objects, classes=classes, void=None, shape=(height, width))
+
+    return [Source(partial(load, seed), False) for seed in range(count)]
 
 
 def tasks(photos: Sequence[Source], seed: int) -> Iterator[Task]:

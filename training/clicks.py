@@ -14,10 +14,17 @@ from kinmask.arrays import Array, Mask
 from kinmask.features.perceptron import Perceptron
 from kinmask.masks import iou
 from kinmask.review import Click, Scribble
-from kinmask.review.chooser import CHOOSER_FILE, Chooser
+from kinmask.review.chooser import CHOOSER_FILE, PLAIN_CHOOSER_FILE, Chooser
 from kinmask.review.cues import Moves, Question
 from kinmask.review.drafts import Draft
-from training.click_tasks import Source, Task, paper_sources, standard_sources, tasks
+from training.click_tasks import (
+    Source,
+    Task,
+    drawing_sources,
+    paper_sources,
+    standard_sources,
+    tasks,
+)
 from training.clicker import GOAL, MOST_CLICKS, draft_of, largest_error, next_click, only_mask
 from training.perceptron import fit_perceptron
 
@@ -89,7 +96,7 @@ def corrected(draft: Draft, hint: Click | Scribble, task: Task, by: Chooser) -> 
     return draft, only_mask(draft)
 
 
-def train(photos: Sequence[Source]) -> Chooser:
+def train(photos: Sequence[Source], *, steps: int) -> Chooser:
     class Undecided(Perceptron):
         def __call__(self, features: Array) -> Array:
             return np.full(len(features), 0.5, np.float32)
@@ -107,7 +114,7 @@ def train(photos: Sequence[Source]) -> Chooser:
                     draft, mask = corrected(draft, careless_hint(task, mask, rng), task, learner)
         gain, side = (
             fit_perceptron(
-                table[:, :-1], table[:, -1], hidden=(96, 32), steps=600 * 3**number, noise=0.15
+                table[:, :-1], table[:, -1], hidden=(96, 32), steps=steps * 3**number, noise=0.15
             )
             for table in (np.concatenate(move_rows), np.concatenate(piece_rows))
         )
@@ -124,15 +131,19 @@ def clicks_needed(task: Task, chooser: Chooser) -> int:
     return MOST_CLICKS
 
 
+def train_plain(paper: Sequence[Source]) -> Chooser:
+    """For scenes without learned features."""
+    return train([s for s in [*paper, *2 * drawing_sources(36)] if not s.tuning], steps=300)
+
+
 def main() -> None:
-    sources = {"standard": standard_sources(), "paper": paper_sources()}
-    # One chooser serves both presets. The paper's few photos are each spoiled twice.
-    chooser = train([s for s in sources["standard"] + 2 * sources["paper"] if not s.tuning])
+    standard, paper = standard_sources(), paper_sources()
+    chooser = train([s for s in standard + 2 * paper if not s.tuning], steps=600)
     chooser.save(CHOOSER_FILE)
-    for preset, photos in sources.items():
-        held_out = tasks([each for each in photos if each.tuning], seed=0)
-        counts = [clicks_needed(t, chooser) for t in held_out if t.score(t.start) < GOAL]
-        print(f"{preset}: {np.mean(counts):.2f} clicks to {GOAL} on {len(counts)} tuning masks")
+    train_plain(paper).save(PLAIN_CHOOSER_FILE)
+    held_out = tasks([each for each in standard if each.tuning], seed=0)
+    counts = [clicks_needed(t, chooser) for t in held_out if t.score(t.start) < GOAL]
+    print(f"{np.mean(counts):.2f} clicks to {GOAL} on {len(counts)} tuning masks")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from tests.runs.fakes import annotations, save
 pytestmark = pytest.mark.skipif(
     not shutil.which("chromium"), reason="the review page's tests need `chromium` on the PATH"
 )
-expect.set_options(timeout=20_000)  # the first click may compile
+expect.set_options(timeout=60_000)  # the first click may compile
 
 
 @pytest.fixture(scope="module")

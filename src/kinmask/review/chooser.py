@@ -5,7 +5,7 @@ earlier marks and the photo's edges and colours, and gives each piece of the pho
 graph cut, seeded by the hint, then draws the outline.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from kinmask.files import LEARNED, ArrayFormat
 from kinmask.review.cues import Question
 
 CHOOSER_FILE = LEARNED / "clicks.npz"
+PLAIN_CHOOSER_FILE = LEARNED / "clicks_plain.npz"
 CHOOSER_FORMAT = ArrayFormat("click chooser", 1)
 _SURE, _FIXED = 4.0, 1000.0  # log odds
 _SQUARE = np.ones((5, 5), np.uint8)  # the cut is free this far around the pieces that change
@@ -29,6 +30,7 @@ _DISTINCT = 0.8  # IoU, above which a second proposal isn't worth showing
 class Chooser:
     gain: Perceptron  # of a move: 0.5 for none, 1 for a perfect mask
     side: Perceptron  # the chance that a piece belongs on the hint's side
+    plain: "Chooser | None" = None  # takes over where a scene has no learned features
     smoothness: float = 3.0
     inertia: float = 0.0  # log odds that a piece needs to come over to the hint's side
     contrary_inertia: float = 1.5  # and to leave it, as when a click replaces the wrong object
@@ -36,8 +38,8 @@ class Chooser:
 
     def answer(self, question: Question, locked: Mask) -> Mask:
         """The new mask. It follows the hint, and keeps the `locked` pixels as they are."""
-        moves = question.moves()
-        chances = self.side(question.piece_features(moves, self.gain(moves.features)))
+        moves, models = question.moves(), self._models(question)
+        chances = models.side(question.piece_features(moves, models.gain(moves.features)))
         return self.cut(question, chances, locked)
 
     def cut(self, question: Question, chances: Array, locked: Mask) -> Mask:
@@ -77,7 +79,7 @@ class Chooser:
     def proposals_at(self, question: Question, count: int) -> list[Mask]:
         """Up to `count` unlike proposals under the hint, the most promising first."""
         moves, graph = question.moves(), question.canvas.graph
-        gains = self.gain(moves.features[moves.paints])
+        gains = self._models(question).gain(moves.features[moves.paints])
         left = question.canvas.members[moves.proposals[np.argsort(-gains, kind="stable")]]
         chosen: list[Mask] = []
         while len(left) and len(chosen) < count:
@@ -87,13 +89,19 @@ class Chooser:
             ]
         return chosen
 
+    def _models(self, question: Question) -> "Chooser":
+        return self.plain if self.plain and question.canvas.meanings is None else self
+
     def save(self, path: Path) -> None:
         CHOOSER_FORMAT.save(path, self.gain.to_arrays("gain") | self.side.to_arrays("side"))
+
+    @classmethod
+    def load(cls, path: Path) -> "Chooser":
+        arrays, _ = CHOOSER_FORMAT.load(path)
+        gain, side = (Perceptron.from_arrays(arrays, name) for name in ("gain", "side"))
+        return cls(gain=gain, side=side)
 
 
 @cache
 def shipped_chooser() -> Chooser:
-    arrays, _ = CHOOSER_FORMAT.load(CHOOSER_FILE)
-    return Chooser(
-        gain=Perceptron.from_arrays(arrays, "gain"), side=Perceptron.from_arrays(arrays, "side")
-    )
+    return replace(Chooser.load(CHOOSER_FILE), plain=Chooser.load(PLAIN_CHOOSER_FILE))

@@ -230,7 +230,7 @@ def test_the_gallery_builds_only_the_tiles_in_view(visit, review):
     page.locator("#scroller").evaluate("scroller => scroller.scrollTo(0, 1e9)")
     expect(page.locator(".tile").last).to_contain_text("9999.png")
     assert page.locator(".tile").count() < 50
-    page.get_by_label("Cut-out").check()
+    page.get_by_role("radio", name="Cut-out").check()
     expect(page.locator(".tile img").last).to_have_attribute("src", re.compile("cutout"))
 
 

@@ -135,7 +135,9 @@ class Draft:
             marked_against=opposed,
         )
         barred = canvas.reduce(self._barred(edit.instance, stroke)) & ~question.mask
-        locked = (question.marked_with if self.computed else question.agrees) | opposed | barred
+        # Without learned features, nothing tells a wrong object from a second one.
+        may_replace = self.computed and canvas.meanings is not None
+        locked = (question.marked_with if may_replace else question.agrees) | opposed | barred
         return replace(layer, marked_in=marked_in, marked_out=marked_out), stroke, question, locked
 
     def _barred(self, place: int, stroke: RLE) -> RLE:

@@ -19,6 +19,7 @@ from matplotlib.figure import Figure
 
 import kinmask
 from benchmarks.common import print_table, run_kinmask
+from benchmarks.standard_coseg import case, cosegment
 from kinmask.arrays import Array
 from kinmask.evaluation.metrics import average_recall, best_within, covering, mask_ap, overlaps
 from kinmask.features.backbone import Tokens, load_backbone
@@ -26,6 +27,7 @@ from kinmask.features.head import Head
 from kinmask.files import atomic_write, file_digest
 from kinmask.formats.datasets import Sample, Truth, read_dataset
 from kinmask.masks import RLE
+from kinmask.masks.enlarge import enlarge
 from kinmask.photo import load_photo
 from kinmask.proposals import Proposals, standard
 from kinmask.proposals.instances import split_by
@@ -221,14 +223,14 @@ def instances() -> None:
     precisions = []
     for name, samples in groups.items():
         scores, ious = defaultdict(list), defaultdict(list)
-        results = kinmask.cosegment([sample.photo for sample in samples])
-        for sample, result in zip(samples, results, strict=True):
-            truth, mask = sample.truth(), RLE.from_dense(result.mask)
+        found = cosegment([*map(case, samples)])
+        for sample, small, score in zip(samples, found.masks, found.predicted, strict=True):
+            truth, mask = sample.truth(), enlarge(small, load_photo(sample.photo))
             objects = [m for m, c in zip(truth.objects, truth.classes, strict=True) if c == name]
-            count, labels = cv2.connectedComponents(result.mask.astype(np.uint8))
+            count, labels = cv2.connectedComponents(mask.to_dense().astype(np.uint8))
             pieces = [RLE.from_dense(labels == label) for label in range(1, count)]
             ways = (
-                [(piece, result.score * piece.area / mask.area) for piece in pieces],
+                [(piece, score * piece.area / mask.area) for piece in pieces],
                 split_by(proposed()[sample.name][:200], mask) if mask.area else [],
             )
             for way, split in enumerate(ways):

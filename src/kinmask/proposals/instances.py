@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 _POOL = 200
 _SIDE = 500  # of the picture on which the pixels are shared out
-_MOSTLY_FREE = 0.7  # of a seed's pixels in the mask
-_LEAST_MERIT = 0.3  # of any seed but the first
+_MOSTLY_FREE = 0.8  # of a seed's pixels in the mask
+_LEAST_MERIT = 0.2  # of any seed but the first
 _SPECK = 0.02  # of the mask's area: a smaller piece with no seed is no object of its own
 
 

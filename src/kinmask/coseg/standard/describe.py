@@ -17,7 +17,8 @@ from kinmask.features.head import Head
 from kinmask.features.look import look_vectors
 from kinmask.features.perceptron import Perceptron, unit
 
-TOKENS = 500
+PIXELS_PER_TOKEN = 220
+FEWEST_TOKENS, MOST_TOKENS = 500, 900
 WORKING_SIDE = 480
 FINE_MAPS = ("saliency", "objectness", "contour")
 
@@ -32,7 +33,8 @@ class TokenDescriber:
 
     def describe(self, rgb: RGB) -> Description:
         rgb = as_rgb(rgb)
-        return self.describe_tokens(rgb, load_backbone(self.backbone).tokens(rgb, TOKENS))
+        count = min(max(rgb.size // 3 // PIXELS_PER_TOKEN, FEWEST_TOKENS), MOST_TOKENS)
+        return self.describe_tokens(rgb, load_backbone(self.backbone).tokens(rgb, count))
 
     def describe_tokens(self, rgb: RGB, tokens: Tokens) -> Description:
         maps = self.head(rgb, tokens)

@@ -1,13 +1,13 @@
 """The `paper` preset of cosegmentation against the published figures, and against GrabCut's time.
 
-    python -m benchmarks.paper_coseg caltech | icoseg | dsp | speed
+    python -m benchmarks.paper_coseg caltech | all_pairs | icoseg | dsp | speed
 
 Pair results are kept under $KINMASK_WORK/paper-tables; delete it after changing the method.
 """
 
 import argparse
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +28,7 @@ from kinmask.photo import load_photo
 from training.data import DATA, WORK
 
 CALTECH = DATA / "caltech" / "val"
+CACHE = WORK / "paper-tables"
 COLUMNS = ("single", "random", "nearest", "learned", "best of five", "upper bound")
 HEADER = ("Single", "Random", "GIST", "Learned", "Best of five", "Upper bound")
 TABLE_3 = {
@@ -49,26 +50,28 @@ TABLE_3 = {
 
 
 def caltech() -> None:
+    """The first four columns of Table 3, with three random draws: about three CPU-minutes."""
     method = paper.method()
-    scores = score_groups(method, CALTECH, WORK / "paper-tables" / "caltech")
-    published = {**TABLE_3, "mean": np.mean(list(TABLE_3.values()), axis=0)}
-    rows = [
-        [name, *(f"{a:.1f} ({b:.1f})" for a, b in zip(row, published[str(name)], strict=True))]
-        for name, *row in table_rows(scores, COLUMNS)
-    ]
-    print_table(["Jaccard (published)", *HEADER], rows)
-    print_table(["Pixel accuracy", *HEADER], table_rows(scores, COLUMNS, accuracy=True)[-1:])
-    sizes = [*SHORTLISTS, "all"]
-    rows = table_rows(scores, [f"shortlist {size}" for size in sizes])[-1:]
-    print_table(["Shortlist", *map(str, sizes)], rows, digits=2)
+    scores = score_groups(method, CALTECH, CACHE / "caltech", draws=3, all_pairs=False)
+    _print_beside_published(scores, COLUMNS[:4])
     weights = zip(method.ranker.names, method.ranker.weights, strict=True)
     print_table(["Feature", "Weight"], weights, digits=3)
     _print_gains_and_scores(scores)
 
 
+def all_pairs() -> None:
+    """All of Table 3, and what the shortlist loses: about 13 CPU-minutes."""
+    scores = score_groups(paper.method(), CALTECH, CACHE / "caltech")
+    _print_beside_published(scores, COLUMNS)
+    sizes = [*SHORTLISTS, "all"]
+    rows = table_rows(scores, [f"shortlist {size}" for size in sizes])
+    print_table(["Shortlist", *map(str, sizes)], rows)
+
+
 def icoseg() -> None:
-    cache = WORK / "paper-tables" / "icoseg"
-    scores = score_groups(paper.method(), DATA / "icoseg", cache, draws=3, all_pairs=False)
+    scores = score_groups(
+        paper.method(), DATA / "icoseg", CACHE / "icoseg", draws=2, all_pairs=False
+    )
     print_table(["Jaccard", *HEADER[:4]], table_rows(scores, COLUMNS[:4]))
     _print_gains_and_scores(scores)
 
@@ -99,6 +102,17 @@ def speed() -> None:
     print_table(["30 photos", "kinmask s", "Peak MB", "GrabCut s", "GrabCut s, 2 threads"], rows)
 
 
+def _print_beside_published(scores: Mapping[str, GroupScores], columns: Sequence[str]) -> None:
+    header = HEADER[: len(columns)]
+    published = {**TABLE_3, "mean": np.mean([TABLE_3[name] for name in scores], axis=0)}
+    rows = [
+        [name, *(f"{a:.1f} ({b:.1f})" for a, b in zip(row, published[str(name)], strict=False))]
+        for name, *row in table_rows(scores, columns)
+    ]
+    print_table(["Jaccard (published)", *header], rows)
+    print_table(["Pixel accuracy", *header], table_rows(scores, columns, accuracy=True)[-1:])
+
+
 def _print_gains_and_scores(scores: Mapping[str, GroupScores]) -> None:
     gains = [[name, *gain(scores, c)] for name, c in zip(HEADER[:3], COLUMNS[:3], strict=True)]
     print_table(["Learned, less", "Jaccard", "Standard error"], gains, digits=2)
@@ -111,7 +125,7 @@ def _print_gains_and_scores(scores: Mapping[str, GroupScores]) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (caltech, icoseg, dsp, speed)}
+    parts = {part.__name__: part for part in (caltech, all_pairs, icoseg, dsp, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parts[parser.parse_args().part]()

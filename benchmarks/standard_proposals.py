@@ -43,6 +43,8 @@ COUNTS = (1, 3, 10, 30, 100, 300, 1000)
 SHOWN = (10, 100, 1000)
 SIZES = {"small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, np.inf)}
 UNSEEN = ("boat", "bottle", "cow", "sofa", "train")
+# Covering and ABO within SHOWN on `val50`, from an earlier run in bfloat16; `sam` measures them.
+SAM_ON_VAL50 = ((49.6, 87.3, 91.7), (33.6, 81.5, 89.6))
 
 
 @dataclass(frozen=True)
@@ -121,15 +123,9 @@ def quality() -> None:
     names = {sample.name for sample in voc("val50")}
     sets = {"val": found_on_val(), "val50": [f for f in found_on_val() if f.name in names]}
     print_table(["Covering / ABO", *map(str, SHOWN)], [[n, *_cells(f)] for n, f in sets.items()])
-    figure = Figure(figsize=(8, 3.4), layout="constrained")
-    panels = figure.subplots(1, 2, sharey=True)
-    for name, found in sets.items():
+    for found in sets.values():
         _print_by_size(found)
-        for axes, curve, title in zip(panels, curves(found), ("Covering", "ABO"), strict=True):
-            axes.semilogx(COUNTS, curve, "o-", label=f"kinmask, {name}")
-            axes.set(title=title, xlabel="Masks")
-    panels[0].legend()
-    figure.savefig(WORK / "proposals.png", dpi=110)
+    np.save(WORK / "val50-curves.npy", curves(sets["val50"]))
     objects = [(proposed()[sample.name].objects(), sample.truth()) for sample in voc()]
     ious = [overlaps(masks.masks, truth.objects, truth.void) for masks, truth in objects]
     row = [
@@ -263,12 +259,32 @@ def speed() -> None:
     for path in photos[:2]:
         peer.propose(load_photo(path).rgb, 1000)
     theirs, ours = (time.perf_counter() - start) / 2, ten.seconds / len(photos)
+    np.save(WORK / "proposal-seconds.npy", [ours, theirs])
     header = ["One photo s", "s a photo of ten", "Peak MB", f"SAM s, {peer.dtype}", "Ratio"]
     print_table(header, [[one.seconds, ours, round(ten.peak_mb), theirs, theirs / ours]], digits=2)
 
 
+def plot() -> None:
+    """Quality against masks and against time, from what `quality` and `speed` measured."""
+    ours, seconds = np.load(WORK / "val50-curves.npy"), np.load(WORK / "proposal-seconds.npy")
+    figure = Figure(figsize=(10, 3.2), layout="constrained")
+    *by_masks, by_time = figure.subplots(1, 3, sharey=True)
+    for axes, own, theirs, title in zip(
+        by_masks, ours, SAM_ON_VAL50, ("Covering", "ABO"), strict=True
+    ):
+        axes.semilogx(COUNTS, own, "o-", label="kinmask")
+        axes.semilogx(SHOWN, theirs, "s-", label="SAM 2.1 tiny")
+        axes.set(title=title, xlabel="Masks")
+    by_masks[0].legend()
+    shown = ours[1][np.isin(COUNTS, SHOWN)]
+    for time_taken, values, marker in zip(seconds, (shown, SAM_ON_VAL50[1]), "os", strict=True):
+        by_time.semilogx([time_taken] * len(SHOWN), values, marker)
+    by_time.set(title="ABO with 10, 100 and 1,000 masks", xlabel="Seconds a photo")
+    figure.savefig(WORK / "proposals.png", dpi=100)
+
+
 if __name__ == "__main__":
-    every = (quality, sources, transfer, unseen, coco, instances, sam, speed)
+    every = (quality, sources, transfer, unseen, coco, instances, sam, speed, plot)
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)

@@ -1,4 +1,4 @@
-"""Both jobs from Python, drawn as the README's picture: `python examples/first_masks.py OUT.jpg`."""
+"""Both jobs from Python, as the README shows them: `python examples/first_masks.py OUT.jpg`."""
 
 import sys
 

@@ -121,8 +121,8 @@ def test_the_users_saliency_replaces_the_heads():
 
 def test_a_ranker_can_be_trained_for_this_preset(tmp_path):
     groups = {"cup": [], "person": []}
-    for name, seed in itertools.product(groups, range(5)):
-        rgb, masks = folder_photo(seed, name)
+    for name, seed in itertools.product(groups, range(7)):
+        rgb, masks = folder_photo(seed, *(groups if seed % 3 else [name]))
         cv2.imwrite(str(tmp_path / f"{name}{seed}.png"), rgb[..., ::-1])
         groups[name].append(Example(tmp_path / f"{name}{seed}.png", masks[name].copy))
     trained = train_ranker(METHOD, groups)

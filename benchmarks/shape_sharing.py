@@ -22,7 +22,7 @@ from training.data import DATA, WORK
 Results = dict[Variant, list[dict[str, Any]]]
 
 FOLDER = WORK / "shape-sharing"
-PLOT = Path("docs/benchmarks/shape-sharing.png")
+PLOT = Path("docs/images/shape-sharing.png")
 SIZES = {
     "under 1%": (0, 0.01),
     "1 to 2%": (0.01, 0.02),

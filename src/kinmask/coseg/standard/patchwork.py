@@ -113,7 +113,7 @@ def _cluster(points: Array, emphasis: Array) -> Array:
         owner = nearest_centre(points, centres)
         members = (owner == np.arange(PIECES)[:, None]).astype(np.float32)
         centres = members @ points / np.maximum(members.sum(axis=1, keepdims=True), 1)
-    return np.asarray(owner)
+    return owner
 
 
 def unit_spaces(vectors: Array) -> Array:
@@ -128,4 +128,4 @@ def shrink(picture: Array, shape: tuple[int, ...]) -> Array:
 
 def centrality(grid: tuple[int, ...]) -> Array:
     down, across = (1 - np.abs(np.linspace(-1, 1, size, dtype=np.float32)) for size in grid)
-    return np.minimum.outer(down, across)
+    return np.asarray(np.minimum.outer(down, across))

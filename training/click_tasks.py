@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from kinmask.arrays import Array, Mask
-from kinmask.features.perceptron import unit
 from kinmask.formats.datasets import Sample, Truth, read_dataset
 from kinmask.masks import RLE, iou
 from kinmask.masks.drawing import fit_mask
+from kinmask.numeric import unit
 from kinmask.photo import load_photo
 from kinmask.proposals import paper
 from kinmask.proposals.standard.ranking import MaskRanker, order_by

@@ -14,7 +14,7 @@ from kinmask.coseg.parts import Description
 from kinmask.coseg.standard.describe import TokenDescriber
 from kinmask.features.head import Head
 from kinmask.features.look import LOOK
-from kinmask.features.perceptron import unit
+from kinmask.numeric import unit
 from kinmask.regions.kmeans import kmeans
 from training.data import WORK
 from training.head import close_void, half_head_file

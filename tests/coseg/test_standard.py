@@ -16,8 +16,8 @@ from kinmask.coseg.standard.context import still_map
 from kinmask.coseg.standard.decide import best_threshold
 from kinmask.coseg.standard.patchwork import Patchworks, unit_spaces
 from kinmask.coseg.train import Example, train_ranker
-from kinmask.features.perceptron import sigmoid
 from kinmask.masks import iou
+from kinmask.numeric import sigmoid
 
 METHOD = standard.method()
 SHAPE = (240, 360)

@@ -11,8 +11,8 @@ from skimage import data
 from kinmask.errors import KinmaskError
 from kinmask.features import backbone
 from kinmask.features.head import Head
-from kinmask.features.perceptron import unit
 from kinmask.features.vit_graph import PIXEL_MEAN, PIXEL_SPREAD, build_graph
+from kinmask.numeric import unit
 
 PHOTO = data.chelsea()[:294, 20:412]
 

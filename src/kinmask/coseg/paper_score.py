@@ -12,6 +12,7 @@ from kinmask.coseg.single import Segmented
 from kinmask.features.contrast import contrast_weights
 from kinmask.files import ArrayFormat
 from kinmask.masks import iou
+from kinmask.numeric import sigmoid
 
 EVIDENCE_LENGTH = 12  # of `mask_evidence`
 _FORMAT = ArrayFormat("mask calibration", 1)
@@ -36,7 +37,7 @@ class Calibration:
 def predicted_iou(evidence: Array, weights: Array) -> float:
     """The logistic regression of IoU on the evidence; 0 for an empty mask."""
     area = evidence[0]
-    return float(1 + np.tanh(evidence @ weights / 2)) / 2 if area else 0.0
+    return float(sigmoid(evidence @ weights)) if area else 0.0
 
 
 def mask_evidence(photo: Segmented, mask: Mask) -> Array:

@@ -3,8 +3,8 @@
 from functools import cache
 
 from kinmask.arrays import Array, Arrays
-from kinmask.features.perceptron import unit
 from kinmask.files import LEARNED, ArrayFormat
+from kinmask.numeric import unit
 
 LOOK = 128
 LOOK_FILE = LEARNED / "look.npz"

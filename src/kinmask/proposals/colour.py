@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from kinmask.arrays import RGB, Array
+from kinmask.numeric import sigmoid
 from kinmask.proposals.parts import Scene
 from kinmask.regions.kmeans import nearest_centre
 
@@ -21,7 +22,7 @@ def colour_cost(scene: Scene, foreground: Array, background: Array) -> Array:
     shares = counts / scene.graph.areas[:, None]
     affinity = (_normalised(foreground) - _normalised(background)) @ shares
     scale = np.abs(affinity) @ counts.sum(axis=0) / counts.sum()
-    costs = 0.5 - 0.5 * np.tanh(0.5 * affinity / np.maximum(scale[:, None], 1e-9))
+    costs = sigmoid(-affinity / np.maximum(scale[:, None], 1e-9))
     return np.asarray(costs @ shares.T)
 
 

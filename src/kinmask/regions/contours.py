@@ -8,6 +8,7 @@ import numpy as np
 
 from kinmask.arrays import RGB, Array
 from kinmask.files import LEARNED, ArrayFormat
+from kinmask.numeric import sigmoid
 from kinmask.regions.gradients import oriented_gradients
 from kinmask.regions.graph import RegionGraph, draw_arcs
 from kinmask.regions.hierarchy import build_hierarchy
@@ -59,7 +60,7 @@ def local_contours(rgb: RGB, weights: ContourWeights) -> Array:
             units += weights.hidden_bias
             plane[top : top + 16] = weights.output @ np.maximum(units, 0, out=units)
         logits.append(cv2.GaussianBlur(plane, (3, 3), 0.6) + weights.output_bias)
-    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * np.stack(logits)))
+    return sigmoid(np.stack(logits))
 
 
 def add_spectral_part(local: Array, reduced: RegionGraph, numbers: Array) -> Array:

@@ -8,8 +8,6 @@ from kinmask.jit import kernel
 from kinmask.regions.bplr import LocalRegions
 from kinmask.regions.orientations import ORIENTATIONS, checked_contours, orient
 
-PHOG_LENGTH = (1 + 4 + 16) * ORIENTATIONS
-
 
 def phog(contours: Array, regions: LocalRegions) -> Array:
     """(N, 168) float32, each row summing to 1 (or 0 where there is no contour).

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from kinmask.arrays import Array
-from kinmask.features.perceptron import sigmoid, unit
+from kinmask.numeric import sigmoid, unit
 from kinmask.proposals.parts import Scene
 
 LIKENESSES = 17

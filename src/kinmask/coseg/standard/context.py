@@ -6,7 +6,8 @@ import numpy as np
 
 from kinmask.arrays import RGB, Array, Arrays
 from kinmask.coseg.standard.patchwork import SPACES, Patchworks
-from kinmask.features.perceptron import Perceptron, unit
+from kinmask.features.perceptron import Perceptron
+from kinmask.numeric import unit
 
 RIDGE = 3.0
 LABEL_WEIGHT = 4.0  # a labelled photo counts as this many others, and more in a large group

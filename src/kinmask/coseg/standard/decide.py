@@ -5,8 +5,8 @@ import numpy as np
 
 from kinmask.arrays import RGB, Array, Mask
 from kinmask.coseg.standard.patchwork import shrink
-from kinmask.features.perceptron import sigmoid
 from kinmask.features.pixel_pass import pixel_pass
+from kinmask.numeric import sigmoid
 
 NO_OBJECT = 0.04  # an expected IoU below this gives an empty mask
 

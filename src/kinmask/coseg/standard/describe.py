@@ -15,7 +15,8 @@ from kinmask.features.backbone import Tokens, load_backbone
 from kinmask.features.checks import as_mask, as_rgb
 from kinmask.features.head import Head
 from kinmask.features.look import look_vectors
-from kinmask.features.perceptron import Perceptron, unit
+from kinmask.features.perceptron import Perceptron
+from kinmask.numeric import unit
 
 PIXELS_PER_TOKEN = 220
 FEWEST_TOKENS, MOST_TOKENS = 500, 900

@@ -10,7 +10,7 @@ import numpy as np
 from kinmask.arrays import Array, Arrays
 from kinmask.coseg.parts import Summary
 from kinmask.features.look import LOOK
-from kinmask.features.perceptron import sigmoid, unit
+from kinmask.numeric import sigmoid, unit
 from kinmask.regions.kmeans import nearest_centre
 
 PIECES = 32

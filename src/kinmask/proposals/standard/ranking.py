@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 
 from kinmask.arrays import Array
-from kinmask.features.perceptron import Perceptron, sigmoid
+from kinmask.features.perceptron import Perceptron
 from kinmask.files import LEARNED, ArrayFormat
+from kinmask.numeric import sigmoid
 from kinmask.proposals.parts import Pool, Ranking, Scene
 from kinmask.proposals.standard.scene import arc_distances, seed_logits
 from kinmask.regions.bitsets import diverse_order, measure, unpack

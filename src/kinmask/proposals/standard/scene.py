@@ -10,7 +10,7 @@ from kinmask.arrays import RGB, Array
 from kinmask.features.backbone import Tokens, load_backbone
 from kinmask.features.head import SAME_OBJECT, Head, HeadMaps
 from kinmask.features.look import look_vectors
-from kinmask.features.perceptron import sigmoid, unit
+from kinmask.numeric import sigmoid, unit
 from kinmask.proposals.parts import Scene
 from kinmask.regions.graph import RegionGraph
 from kinmask.regions.hierarchy import build_hierarchy
@@ -34,13 +34,14 @@ class TokenScenes:
 
 
 def build_scene(rgb: RGB, maps: HeadMaps, look: Array) -> Scene:
-    """The arrays have a row for each superpixel, except `outline`, which has one for each arc."""
+    """Each of the scene's arrays has a row for each superpixel."""
     size = rgb.shape[1::-1]
     lab = cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab).astype(np.float32)
     outline = sigmoid(cv2.resize(maps.contour, size, interpolation=cv2.INTER_CUBIC))
     edges = _colour_edges(lab)
-    contours = (outline + COLOUR_EDGES * edges * (1 + 2 * outline)) * edges.any()
-    hierarchy = build_hierarchy(contours.astype(np.float32), superpixels=SUPERPIXELS, small=30)
+    contours = (outline + COLOUR_EDGES * edges * (1 + 2 * outline)) * edges.any()  # flat: no object
+    contours = contours.astype(np.float32)
+    hierarchy = build_hierarchy(contours, superpixels=SUPERPIXELS, small=30)
     graph = hierarchy.graph
     priors = _means(graph, sigmoid(np.stack([maps.saliency, maps.objectness])))
     instance = _means(graph, np.concatenate([maps.embedding, np.log(maps.tightness)[None]]))
@@ -60,7 +61,7 @@ def build_scene(rgb: RGB, maps: HeadMaps, look: Array) -> Scene:
         "kind": unit(shares @ maps.kind.reshape(rows * columns, -1)),
         "colour": _means(graph, np.moveaxis(lab, 2, 0)) / 255,
     }
-    return Scene(rgb=rgb, contours=contours.astype(np.float32), hierarchy=hierarchy, arrays=arrays)
+    return Scene(rgb=rgb, contours=contours, hierarchy=hierarchy, arrays=arrays)
 
 
 def same_object(scene: Scene, weights: Array) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kinmask.arrays import Array
-from kinmask.features.perceptron import sigmoid, unit
+from kinmask.numeric import sigmoid, unit
 from kinmask.proposals.colour import colour_cost
 from kinmask.proposals.paper import describe_by_phog
 from kinmask.proposals.parts import Descriptor, Scene

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kinmask.arrays import Array
-from kinmask.features.perceptron import sigmoid
+from kinmask.numeric import sigmoid
 from kinmask.proposals.parts import Pool, Scene
 from kinmask.proposals.standard.scene import arc_distances, same_object, seed_logits
 from kinmask.proposals.sweeps import sweep_each

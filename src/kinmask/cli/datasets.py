@@ -28,7 +28,6 @@ def build_bank(
     from kinmask.cli.terminal import counted
     from kinmask.runs.learning import bank_from_dataset
 
-    terminal.announce_compiling()
     bank = bank_from_dataset(dataset, split, settings, run_options(terminal, jobs), out)
     terminal.say(f"Wrote {counted(len(bank), 'exemplar')} to {out}.", "bold")
     terminal.say(f"Use it with: kinmask propose PHOTO --preset {settings.preset} --bank {out}")
@@ -47,7 +46,6 @@ def train_partners(
     from kinmask.cli.running import run_options
     from kinmask.runs.learning import ranker_from_dataset
 
-    terminal.announce_compiling()
     ranker = ranker_from_dataset(dataset, split, settings, run_options(terminal, jobs), out)
     rows = zip(ranker.names, map("{:+.3f}".format, ranker.weights), strict=True)
     terminal.table("Learned weights", ["Feature", "Weight"], rows)

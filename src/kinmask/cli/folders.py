@@ -43,8 +43,6 @@ def export(
         raise BadParameter("--out takes one format at a time")
     run = Run.open(folder).without_changed_photos(terminal.problem)
     exporting = replace(exporting, reviewed_only=reviewed_only)
-    if Format.CUTOUT in formats:
-        terminal.announce_compiling()
     for name in dict.fromkeys(formats):
         report = write_export(run, name, exporting, run_options(terminal, jobs), destination=out)
         contents = f"{counted(report.photos, 'photo')} with {counted(report.instances, 'mask')}"

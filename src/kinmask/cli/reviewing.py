@@ -36,7 +36,6 @@ def review(
         address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
         terminal.say(f"{left} to review at {address}", "bold")
         terminal.say("Every edit is saved at once. Ctrl-C stops.")
-        terminal.announce_compiling()
         if not no_browser:  # on a thread, since some browsers don't return until they are closed
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
         signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -88,5 +88,6 @@ def _findings(report: Report) -> list[str]:
     if report.empty:
         lines.append(f"No object found in: {some_of(report.empty, _MOST_NAMED)}")
     if corrected:
-        lines.append(f"Your corrections of {counted(len(corrected), 'photo')} are kept.")
+        steer = f", and still steer {some_of(run.improved, _MOST_NAMED)}" * bool(run.improved)
+        lines.append(f"Your corrections of {counted(len(corrected), 'photo')} are kept{steer}.")
     return lines

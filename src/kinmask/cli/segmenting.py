@@ -66,7 +66,6 @@ def coseg(
     settings = replace(settings, ranker=ranker, bank=bank)
     job = Job(kind="coseg", settings=settings, keep_all=keep_all, instances=instances)
     exports = Exports(formats=formats or [], options=exporting)
-    terminal.announce_compiling()
     run_job(terminal, job, inputs, out, run_options(terminal, jobs, scheduler), exports)
 
 
@@ -91,7 +90,6 @@ def segment(
     inputs = find_inputs(paths, out=out, on_problem=terminal.problem)
     job = Job(kind="segment", settings=settings)
     exports = Exports(formats=formats or [], options=exporting)
-    terminal.announce_compiling()
     run_job(terminal, job, inputs, out, run_options(terminal, jobs, scheduler), exports)
 
 
@@ -124,7 +122,6 @@ def propose(
     inputs = find_inputs(paths, out=out, on_problem=terminal.problem)
     job = Job(kind="propose", settings=replace(settings, bank=bank), top=top, objects=objects)
     exports = Exports(formats=formats or [], options=exporting, explain=explain)
-    terminal.announce_compiling()
     run_job(terminal, job, inputs, out, run_options(terminal, jobs, scheduler), exports)
 
 
@@ -151,7 +148,6 @@ def partners(
     (query,) = listed([photo])
     pool = find_inputs([folder], out=out, on_problem=terminal.problem)
     store, options = Store.at(out), run_options(terminal, jobs, scheduler)
-    terminal.announce_compiling()
     found = find_partners(query, pool, replace(settings, ranker=ranker), store, options, top=top)
     if found.picture is None:
         raise KinmaskError(f"{folder}: no partner for {photo} in this group: {found.alone_because}")

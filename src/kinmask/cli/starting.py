@@ -48,7 +48,6 @@ def demo(
             outputs.write(f"{photos.name}/{name}", sample_photo(source).read_bytes())
     inputs = find_inputs([photos], out=None, on_problem=terminal.problem)
     options = run_options(terminal, jobs)
-    terminal.announce_compiling()
 
     terminal.say(f"$ kinmask coseg {photos} -o {out} --format cutout", "cyan")
     job, groups = Job(kind="coseg", settings=settings), grouped(inputs, photos, one_group=False)
@@ -73,7 +72,6 @@ def warmup(terminal: "Terminal", *, settings: PresetOptions) -> None:
     from kinmask.runs.job import Job
     from kinmask.runs.publish import Exports, run_to_folder
 
-    terminal.announce_compiling()
     with tempfile.TemporaryDirectory(prefix="kinmask-") as name:
         folder = Path(name)
         with Image.open(sample_photo("motorcycle_left.png")) as photo:

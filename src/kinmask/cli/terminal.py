@@ -1,10 +1,10 @@
 """All that commands print. Text is never read as markup, and can't steer the terminal."""
 
 import io
+import logging
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
 from typing import Self
 
 from rich import box
@@ -18,10 +18,11 @@ from kinmask.errors import KinmaskError
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-class Terminal:
+class Terminal(logging.Handler):
     """Results go to stdout; problems, notices and progress bars to stderr."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.problems = 0
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
@@ -29,14 +30,17 @@ class Terminal:
         self._out, self._err = Console(soft_wrap=True), Console(soft_wrap=True, stderr=True)
         self._bar: Progress | None = None
         self._stage = ""
-        self._exits = ExitStack()
 
     def __enter__(self) -> Self:
+        logging.getLogger("kinmask").addHandler(self)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._end_bar()
-        self._exits.close()
+        logging.getLogger("kinmask").removeHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.warn(record.getMessage())
 
     def say(self, line: str = "", style: str = "") -> None:
         self._end_bar()
@@ -69,25 +73,6 @@ class Terminal:
             self._bar.start()
         if self._bar is not None:
             self._bar.update(self._bar.task_ids[0], completed=done)
-
-    def announce_compiling(self) -> None:
-        """Say so once if Numba compiles, which it doesn't for kernels that it has cached."""
-        from numba.core import event
-
-        warn = self.warn
-
-        class Notice(event.Listener):  # type: ignore[misc]
-            given = False
-
-            def on_start(self, _: object) -> None:
-                if not self.given:
-                    self.given = True
-                    warn("Compiling for this machine. Later runs start at once.")
-
-            def on_end(self, _: object) -> None:
-                pass
-
-        self._exits.enter_context(event.install_listener("numba:compile", Notice()))
 
     def _new_bar(self) -> Progress:
         return Progress(

@@ -136,6 +136,18 @@ def union(masks: Sequence[RLE], shape: tuple[int, int]) -> RLE:
     return RLE._from_changes(*shape, changes[changes < shape[0] * shape[1]])
 
 
+def without(mask: RLE, other: RLE) -> RLE:
+    """The pixels of `mask` that are not in `other`."""
+    if not (mask.area and other.area):
+        return mask
+    return _inverse(union([_inverse(mask), other], mask.shape))
+
+
+def _inverse(mask: RLE) -> RLE:
+    counts = mask.counts[1:] if mask.counts[0] == 0 else np.append(0, mask.counts)
+    return RLE.from_runs(*mask.shape, counts)
+
+
 def intersections(many: Sequence[RLE], few: Sequence[RLE]) -> Array:
     """(len(many), len(few)) shared pixels, in time that grows with the runs and not the area."""
     shared = np.zeros((len(many), len(few)), np.int64)

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from kinmask import __version__
-from kinmask.arrays import Arrays, Mask
+from kinmask.arrays import Arrays
 from kinmask.coseg.parts import Description, Summary
 from kinmask.errors import KinmaskError
 from kinmask.masks import RLE, resize_mask
+from kinmask.masks.enlarge import enlarge
 from kinmask.photo import Photo
 from kinmask.runs import records
 from kinmask.runs.job import Job
@@ -31,7 +32,7 @@ Stored = TypeVar("Stored")
 def segment_photo(job: Job, photo: Photo) -> Masks:
     """The main object of a photo that is taken alone."""
     description = _describe(job, photo)
-    return Masks(instances=_whole(_enlarge(description.mask, photo), description.score))
+    return Masks(instances=_whole(enlarge(description.mask, photo), description.score))
 
 
 def propose_photo(job: Job, photo: Photo) -> Proposals:
@@ -163,7 +164,7 @@ class Tasks:
                 [self.description(each) for each in problem.candidates],
                 self._context(problem.context) if problem.context else {},
             )
-            mask, score = _enlarge(estimate.mask, photo), estimate.score
+            mask, score = enlarge(estimate.mask, photo), estimate.score
             partners = [(problem.candidates[at].digest, weight) for at, weight in estimate.partners]
         if not (problem.split_instances and mask.area):
             return Masks(instances=_whole(mask, score), partners=partners)
@@ -208,12 +209,6 @@ class Tasks:
 def _describe(job: Job, photo: Photo) -> Description:
     describer = job.settings.coseg_method().describer
     return describer.describe(photo.reduced(describer.working_side))
-
-
-def _enlarge(mask: Mask, photo: Photo) -> RLE:
-    from kinmask.masks.enlarge import enlarge
-
-    return enlarge(mask, photo)
 
 
 def _whole(mask: RLE, score: float) -> list[tuple[RLE, float]]:

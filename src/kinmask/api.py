@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from PIL import Image
-from threadpoolctl import threadpool_limits
 
 from kinmask.arrays import Array
 from kinmask.formats.mask_files import OnProblem, raise_problem
@@ -36,7 +35,7 @@ from kinmask.runs.pipeline import compute
 from kinmask.runs.store import Store
 from kinmask.runs.stored import Entry, Run
 from kinmask.runs.tasks import propose_photo, segment_photo
-from kinmask.runs.workers import Progress, RunOptions, no_progress
+from kinmask.runs.workers import Progress, RunOptions, no_progress, single_threaded_blas
 
 if TYPE_CHECKING:
     from kinmask.coseg.parts import Engine
@@ -122,7 +121,7 @@ def segment(
         kind="segment", settings=Settings(preset=preset, backbone=backbone, saliency=saliency)
     )
     loaded = load_photo(photo)
-    with threadpool_limits(1):  # as in a run, so that sums are taken in the same order
+    with single_threaded_blas():  # as in a run, so that sums are taken in the same order
         masks = segment_photo(job, loaded)
     return Segmentation(
         name=loaded.name,
@@ -150,7 +149,7 @@ def propose(
     """
     settings = Settings(preset=preset, bank=bank, backbone=backbone)
     job = Job(kind="propose", settings=settings, top=top, objects=objects)
-    with threadpool_limits(1):  # as in a run, so that sums are taken in the same order
+    with single_threaded_blas():  # as in a run, so that sums are taken in the same order
         return propose_photo(job, load_photo(photo))
 
 

@@ -149,6 +149,22 @@ def test_improving_keeps_instances_and_can_be_undone(photos, cosegment, out):
     assert review["02.png"].rle == late.rle
 
 
+def test_an_improvement_outlasts_a_new_run_unless_it_was_undone(photos, cosegment):
+    review = cosegment()
+    review.correct("01.png", DAB)
+    plain = {name: review[name] for name in review.left()}
+    review.improve()
+    review.undo_improve()
+    review = cosegment()
+    assert {name: review[name] for name in plain} == plain
+    review.improve()
+    better = {name: review[name] for name in plain}
+    review = cosegment()
+    assert {name: review[name] for name in plain} == better != plain
+    fill(photos, 1, 30)
+    assert cosegment()["30.png"].partners[0] == "01.png"
+
+
 def test_improving_says_why_it_cannot_be_done_or_undone(review, photos, out):
     with pytest.raises(KinmaskError, match="no group has both"):
         review.improve()

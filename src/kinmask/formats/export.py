@@ -17,7 +17,7 @@ from kinmask.formats import layouts
 from kinmask.formats.coco import with_classes
 from kinmask.formats.cutouts import CutoutOptions, render_cutout, series_box
 from kinmask.formats.names import output_stems, some_of
-from kinmask.formats.parallel import attempt_each
+from kinmask.formats.parallel import attempt_each, room_for
 from kinmask.formats.results import PhotoResult, Write
 from kinmask.formats.splits import fill_splits
 from kinmask.masks import RLE
@@ -218,7 +218,11 @@ class _Export:
     def _each(
         self, results: Iterable[PhotoResult], make: Callable[[PhotoResult], Made]
     ) -> Iterator[tuple[PhotoResult, Made]]:
-        for outcome in attempt_each(lambda each: (each, make(each)), results, self._options.jobs):
+        def with_made(result: PhotoResult) -> tuple[PhotoResult, Made]:
+            with room_for(result.height * result.width):
+                return result, make(result)
+
+        for outcome in attempt_each(with_made, results, self._options.jobs):
             if isinstance(outcome, KinmaskError):
                 self.report.problems.append(str(outcome))
                 self._advance()

@@ -15,7 +15,7 @@ from kinmask.results import Segmentation
 from kinmask.review.desk import Desk
 from kinmask.review.edits import Edit
 from kinmask.review.gallery import Gallery, Row
-from kinmask.review.improving import improved
+from kinmask.runs.improving import improved
 from kinmask.runs.members import stamp_of
 from kinmask.runs.publish import write_results
 from kinmask.runs.store import make_key

@@ -8,6 +8,7 @@ from pathlib import Path
 from kinmask.errors import KinmaskError
 from kinmask.files import file_digest
 from kinmask.formats.mask_files import read_mask
+from kinmask.formats.parallel import room_for
 from kinmask.masks import RLE
 from kinmask.photo import Photo, load_photo
 from kinmask.runs.inputs import Input, Label, Source
@@ -28,7 +29,7 @@ class Member:
     @contextmanager
     def opened(self) -> Iterator[Photo]:
         """The photo, for a block whose outcome is stored under its digest only if this returns."""
-        with _blamed_on(self.source):
+        with room_for(self.height * self.width), _blamed_on(self.source):
             yield load_photo(self.source)
             if stamp_of(self.source) != self.stamp:
                 raise KinmaskError(f"{self.source}: changed during the run; run it again")

@@ -14,6 +14,7 @@ from kinmask.formats.parallel import attempt_each
 from kinmask.formats.results import PhotoResult
 from kinmask.masks.drawing import png_bytes
 from kinmask.photo import load_photo
+from kinmask.runs.improving import improved_again
 from kinmask.runs.inputs import Input
 from kinmask.runs.job import Job
 from kinmask.runs.outputs import open_outputs, written_files
@@ -45,6 +46,10 @@ def run_to_folder(
     with store.lock():
         _refuse_own_files(inputs, store)
         report = compute(job, inputs, store, options)
+        if job.kind == "coseg" and (groups := _improved(store)):
+            run = improved_again(report.run, groups, options)
+            empty = [each.name for each in run.results() if not (each.instances or each.stranger)]
+            report = replace(report, run=run, empty=empty)
         report.run.save()
         write_results(report.run, options)
         explained = report.run if exports.explain else replace(report.run, entries=[])
@@ -138,6 +143,14 @@ def _write_explanations(run: Run, options: RunOptions) -> None:
             else:
                 outputs.write(f"{_EXPLAIN}/{stems[entry.name]}.png", picture)
             advance()
+
+
+def _improved(store: Store) -> Sequence[str]:
+    """The groups that were improved in the folder's last run, if it has one."""
+    try:
+        return Run.open(store.out).improved
+    except KinmaskError:
+        return ()
 
 
 def _refuse_own_files(inputs: Sequence[Input], store: Store) -> None:

@@ -60,6 +60,7 @@ class Run:
     info: Mapping[str, Any]  # for annotations.json: version, settings and learned files
     entries: Sequence[Entry]
     alone: Mapping[str, str] = field(default_factory=dict)  # why, by name of group
+    improved: Sequence[str] = ()  # the groups whose corrections steer their other photos
 
     @classmethod
     def open(cls, out: str | os.PathLike[str]) -> Run:
@@ -79,6 +80,7 @@ class Run:
                 info=content["info"],
                 entries=[_parse_entry(each, store.out) for each in content["photos"]],
                 alone=content["alone"],
+                improved=content.get("improved", ()),
             ),
         )
 
@@ -87,11 +89,11 @@ class Run:
         photos = [
             {**vars(each), "path": _ways_to(each.path, self.store.out)} for each in self.entries
         ]
-        job = self.job.to_json()
+        groups = {"alone": self.alone, "improved": self.improved}
         with self.store.lock():
             MANIFEST.save(
                 self.store.manifest,
-                {"job": job, "info": self.info, "alone": self.alone, "photos": photos},
+                {"job": self.job.to_json(), "info": self.info, **groups, "photos": photos},
             )
 
     @cached_property

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import cv2
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from kinmask.errors import KinmaskError
 from kinmask.formats.mask_files import OnProblem, raise_problem
@@ -77,13 +77,23 @@ class RunOptions:
         return _cluster_workers(self.scheduler, shared, self)
 
 
+def single_threaded_blas() -> Any:
+    """Takes effect at once. As a context manager, it also undoes that."""
+    return _thread_pools().limit(limits=1)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()  # searching the loaded libraries takes a hundredth of a second
+
+
 @contextmanager
 def single_threaded_libraries() -> Iterator[None]:
     """Keep BLAS and OpenCV to one thread: photos are the unit of parallel work."""
     before = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
-        with threadpool_limits(1):
+        with single_threaded_blas():
             yield
     finally:
         cv2.setNumThreads(before)
@@ -182,7 +192,7 @@ def _run_on_worker(task: Callable[[], Outcome], shared: Path) -> Outcome:
 def _pin_worker() -> None:
     """For the worker's life: its threads overlap, so no task could safely undo this."""
     cv2.setNumThreads(1)
-    threadpool_limits(1)
+    single_threaded_blas()
 
 
 class _ClusterWatch:

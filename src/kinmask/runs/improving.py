@@ -1,7 +1,7 @@
 """Improving the rest: the reviewed masks become labels, and their groups are done again."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -22,6 +22,28 @@ def improved(run: Run, options: RunOptions) -> tuple[Run, dict[str, float]]:
             f"{run.store.out}: `{run.job.kind}` takes each photo alone, so a correction can't help "
             "the others; use `kinmask coseg`"
         )
+    labels = _labels_by_group(run)
+    if not labels:
+        raise KinmaskError(
+            f"{run.store.out}: no group has both reviewed photos and others to improve"
+        )
+    after = _steered(run, labels, options)
+    changes = {
+        new.name: _change(run.result(old).foreground(), after.result(new).foreground())
+        for old, new in zip(run.entries, after.entries, strict=True)
+        if old != new
+    }
+    return after, {name: change for name, change in changes.items() if change >= NOTICEABLE}
+
+
+def improved_again(run: Run, groups: Collection[str], options: RunOptions) -> Run:
+    """A new `coseg` run, in which the groups that the user had improved stay improved."""
+    labels = _labels_by_group(run)
+    return _steered(run, {group: labels[group] for group in labels if group in groups}, options)
+
+
+def _labels_by_group(run: Run) -> dict[str, dict[str, RLE]]:
+    """For each group with both reviewed photos and others: the reviewed masks, by photo."""
     corrected: dict[str, dict[Entry, list[Instance]]] = defaultdict(dict)
     groups_left = set()
     for entry in run.entries:
@@ -29,22 +51,15 @@ def improved(run: Run, options: RunOptions) -> tuple[Run, dict[str, float]]:
             groups_left |= set() if entry.labelled else {entry.group}
         elif entry.is_unchanged():
             corrected[entry.group][entry] = instances
-    groups = sorted(corrected.keys() & groups_left)
-    if not groups:
-        raise KinmaskError(
-            f"{run.store.out}: no group has both reviewed photos and others to improve"
-        )
-    after = run
-    for number, group in enumerate(groups, 1):
-        name = group if len(groups) == 1 else f"{group} ({number} of {len(groups)})"
+    return {name: _labels(name, corrected[name]) for name in sorted(corrected.keys() & groups_left)}
+
+
+def _steered(run: Run, labels: Mapping[str, Mapping[str, RLE]], options: RunOptions) -> Run:
+    for number, group in enumerate(labels, 1):
+        name = group if len(labels) == 1 else f"{group} ({number} of {len(labels)})"
         told = replace(options, progress=partial(_progress_in, name, options.progress))
-        after = run_group_again(after, group, _labels(group, corrected[group]), told).run
-    changes = {
-        new.name: _change(run.result(old).foreground(), after.result(new).foreground())
-        for old, new in zip(run.entries, after.entries, strict=True)
-        if old != new
-    }
-    return after, {name: change for name, change in changes.items() if change >= NOTICEABLE}
+        run = run_group_again(run, group, labels[group], told).run
+    return replace(run, improved=sorted({*run.improved, *labels}))
 
 
 def _labels(group: str, corrected: Mapping[Entry, Sequence[Instance]]) -> dict[str, RLE]:

@@ -38,9 +38,9 @@ def test_imports_point_only_downward():
     assert upward == []
 
 
-def test_the_standard_preset_needs_no_training_library():
+def test_a_small_photo_needs_neither_a_training_library_nor_numba():
     script = (
-        "import sys, numpy, kinmask; kinmask.segment(numpy.zeros((8, 8, 3), 'uint8'));"
-        "print({'torch', 'sklearn', 'transformers'} & set(sys.modules))"
+        "import sys, kinmask, skimage.data; kinmask.segment(skimage.data.coffee());"
+        "print({'torch', 'sklearn', 'transformers', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -1,4 +1,4 @@
-"""Wrong masks to correct, in VOC's training photos, with proposals that were not fitted to them."""
+"""Wrong masks to correct, in the training photos, with proposals that were not fitted to them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -27,6 +27,7 @@ PAPER_EVERY = 10
 class Source:
     load: Callable[[], tuple[Canvas, Truth]]
     tuning: bool
+    dataset: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +36,7 @@ class Task:
     start: Mask
     truth: Mask
     void: Mask
+    dataset: str
 
     def score(self, mask: Mask) -> float:
         return iou(mask & ~self.void, self.truth)
@@ -50,9 +52,7 @@ def standard_sources() -> list[Source]:
         canvas = Canvas(load_photo(scene.rgb), scene, bits, ranking.predicted_iou)
         return canvas, view_truth(judged.view, scene)
 
-    return [
-        Source(partial(load, j), j.view.tuning) for j in load_judged() if j.view.source == "voc"
-    ]
+    return [Source(partial(load, j), j.view.tuning, j.view.source) for j in load_judged()]
 
 
 def paper_sources() -> list[Source]:
@@ -70,7 +70,8 @@ def paper_sources() -> list[Source]:
 
     samples = read_dataset(DATA / "voc", split="train")
     tuning = tuning_names(each.name for each in samples)
-    return [Source(partial(load, each), each.name in tuning) for each in samples[::PAPER_EVERY]]
+    chosen = samples[::PAPER_EVERY]
+    return [Source(partial(load, each), each.name in tuning, "voc") for each in chosen]
 
 
 def drawing_sources(count: int) -> list[Source]:
@@ -80,7 +81,7 @@ def drawing_sources(count: int) -> list[Source]:
     @cache
     def load(seed: int) -> tuple[Canvas, Truth]:
         rng = np.random.default_rng(seed)
-        height, width = rng.integers(90, 200, 2).tolist()
+        height, width = rng.integers(128, 260, 2).tolist()
         backdrop = rng.uniform(30, 225, 3) + rng.uniform(0, 40) * rng.normal(size=(3, 3, 1))
         rgb = cv2.resize(backdrop, (width, height), interpolation=cv2.INTER_CUBIC)
         labels = np.zeros((height, width), np.uint8)
@@ -96,11 +97,11 @@ def drawing_sources(count: int) -> list[Source]:
         canvas = Canvas.of(load_photo(rgb.clip(0, 255).astype(np.uint8)), method)
         return canvas, Truth(objects=objects, classes=classes, void=None, shape=(height, width))
 
-    return [Source(partial(load, seed), False) for seed in range(count)]
+    return [Source(partial(load, seed), False, "drawings") for seed in range(count)]
 
 
 def tasks(photos: Sequence[Source], seed: int) -> Iterator[Task]:
-    """One for each class in each photo: mostly all of the class, sometimes one of its objects."""
+    """Up to three classes of each photo: mostly all of the class, sometimes one of its objects."""
     for place, source in enumerate(photos):
         rng = np.random.default_rng([seed, place])
         canvas, truth = source.load()
@@ -113,14 +114,23 @@ def tasks(photos: Sequence[Source], seed: int) -> Iterator[Task]:
             void.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
         )
         objects = objects[~void][nearest - 1]
-        void = cv2.erode(void.view(np.uint8), np.ones((13, 13), np.uint8)).view(bool)
-        for name in sorted(set(truth.classes)):
+        band, void = void, cv2.erode(void.view(np.uint8), np.ones((13, 13), np.uint8)).view(bool)
+        for name in rng.permutation(sorted(set(truth.classes)))[:3]:
             wanted = [at for at, each in enumerate(truth.classes, 1) if each == name]
             mask = np.isin(objects, wanted if rng.random() < 0.85 else rng.choice(wanted)) & ~void
             if mask.mean() > 0.005:
                 belief = _belief(canvas, mask, (objects > 0) & ~mask, rng).astype(np.float32)
                 start = cv2.GaussianBlur(belief, (0, 0), rng.uniform(1, 3)) > 0
-                yield Task(canvas=canvas, start=start, truth=mask, void=void)
+                if rng.random() < 0.4:  # gaps filled in, or thin parts lost
+                    disc = cv2.getStructuringElement(
+                        cv2.MORPH_ELLIPSE, [rng.choice([7, 15, 29])] * 2
+                    )
+                    fault = cv2.MORPH_CLOSE if rng.random() < 0.7 else cv2.MORPH_OPEN
+                    start = cv2.morphologyEx(start.view(np.uint8), fault, disc).view(bool)
+                mask &= ~band | (rng.random() < 0.6)  # some people want tight outlines
+                yield Task(
+                    canvas=canvas, start=start, truth=mask, void=void, dataset=source.dataset
+                )
 
 
 def _belief(canvas: Canvas, truth: Mask, others: Mask, rng: np.random.Generator) -> Array:
@@ -135,7 +145,7 @@ def _belief(canvas: Canvas, truth: Mask, others: Mask, rng: np.random.Generator)
         return np.zeros(canvas.shape)
     if meanings is None:
         looks = np.zeros((len(graph), 3))
-        looks[canvas.owners] = canvas.colours / 40
+        looks[canvas.half_labels] = canvas.pixels[:3, ::2, ::2].transpose(1, 2, 0) / 2
     else:
         looks = meanings.vectors[0]
     # Things that look alike go wrong together.

@@ -14,13 +14,22 @@ from kinmask.coseg.parts import Description
 from kinmask.coseg.standard.describe import TokenDescriber
 from kinmask.features.head import Head
 from kinmask.features.look import LOOK
+from kinmask.features.outline import Outliner
 from kinmask.numeric import unit
 from kinmask.regions.kmeans import kmeans
 from training.data import WORK
 from training.head import close_void, half_head_file
 from training.views import VOID, View, load_views
 
-KINDS = {"class": 0.5, "caltech": 0.2, "alike": 0.18, "series": 0.05, "pair": 0.04, "part": 0.03}
+KINDS = {
+    "class": 0.47,
+    "caltech": 0.16,
+    "alike": 0.12,
+    "shoot": 0.14,
+    "series": 0.04,
+    "pair": 0.04,
+    "part": 0.03,
+}
 SMALLEST = 0.012  # share of a view that a class must cover for the view to join its folder
 LARGEST_FOLDER = 20
 
@@ -42,8 +51,12 @@ class Episode:
 
 @cache
 def describer(half: int) -> TokenDescriber:
-    """For the views of one half: the head that learned from the other half, and no score."""
-    return TokenDescriber(Head(half_head_file(1 - half)), score=lambda evidence: 0.0)
+    """For the views of one half: the head that learned from the other half.
+
+    The outliner and the score are trained later, so it does without them.
+    """
+    unchanged = Outliner(lambda pixels, logits: [cv2.resize(logits[0], None, fx=2, fy=2)])
+    return TokenDescriber(Head(half_head_file(1 - half)), unchanged, score=lambda evidence: 0.0)
 
 
 @cache
@@ -81,7 +94,7 @@ def _part_truth(photo: Description, centres: Array) -> Array:
 
 
 class Episodes:
-    """Folders of one class, of look-alikes, of a series on a backdrop, or of mixed things."""
+    """Folders of one class, of look-alikes, of one shoot or series, or of mixed things."""
 
     def __init__(self, seed: int) -> None:
         self.rng = np.random.default_rng(seed)
@@ -91,7 +104,8 @@ class Episodes:
             shares: dict[str, float] = defaultdict(float)
             for label, name in enumerate(view.classes, 1):
                 shares[name] += areas[label] / areas.sum()
-            shown = [name for name, share in shares.items() if share >= SMALLEST]
+            least = 0 if view.source == "shoot" else SMALLEST
+            shown = [name for name, share in shares.items() if share > least]
             kind = "class" if view.has_instances else view.source.replace("ecssd", "alike")
             for name in ["any"] if kind == "alike" else shown:
                 self.folders[kind, view.half, name].append(view)
@@ -114,7 +128,7 @@ class Episodes:
         if kind == "part":
             members = self._parts(members) or members
         if len(members) > 2 and (kind in ("pair", "part") or self.rng.random() < labels):
-            count = min(self.rng.integers(1, 4), len(members) - 2)
+            count = min(self.rng.choice([1, 2, 3, 3, 5]), len(members) - 2)
             members[:count] = map(with_label, members[:count])
         if kind in ("class", "caltech") and len(members) > 3 and self.rng.random() < strangers:
             count = max(1, round(len(members) * self.rng.uniform(0.05, 0.3)))

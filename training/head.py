@@ -16,9 +16,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from kinmask.arrays import Array
-from kinmask.features.head import CELL, HEAD_FILE, SAME_OBJECT
+from kinmask.features.head import CELL, HEAD_FILE, KIND, SAME_OBJECT
 from training.data import WORK
-from training.head_model import FINE, KIND, HeadModel
+from training.head_model import FINE, HeadModel
 from training.optimise import export, fit
 from training.views import VOID, View, load_views
 

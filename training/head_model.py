@@ -5,9 +5,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from kinmask.features.backbone import DEPTHS, WIDTH
+from kinmask.features.head import KIND
 
 TRUNK = 128
-KIND = 64
 INSTANCE = 15  # twelve free axes, the offset to the object's centre, and log tightness
 FINE = 3  # saliency, objectness, contour
 

@@ -1,4 +1,4 @@
-"""Trains the standard preset's survey, fusion network, ranker and scores.
+"""Trains the standard preset's survey, fusion and outline networks, ranker and scores.
 
 `python -m training.standard_coseg [STAGE...]` runs the named stages, or all of them in order.
 Photos of the tuning split sit in the practice folders, but are never learned from; each stage
@@ -9,6 +9,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -21,7 +22,7 @@ from kinmask.coseg.parts import Pairing
 from kinmask.coseg.ranker import fit_ranker
 from kinmask.coseg.standard.context import common_features
 from kinmask.coseg.standard.cues import TokenCues
-from kinmask.coseg.standard.decide import mask_evidence
+from kinmask.coseg.standard.decide import draw_mask, mask_evidence, soft_iou
 from kinmask.coseg.standard.describe import fine_maps
 from kinmask.coseg.standard.engine import FUSION_FILE, TokenEngine, fusion_inputs, token_cues
 from kinmask.coseg.standard.patchwork import PIECES, shrink
@@ -29,15 +30,20 @@ from kinmask.coseg.standard.predictors import PREDICTORS_FILE, Predictors
 from kinmask.coseg.standard.survey import STRANGER, Jury, TokenSurveyor
 from kinmask.evaluation.metrics import jaccard
 from kinmask.features.network import Network
+from kinmask.features.outline import Outliner
 from kinmask.features.perceptron import Perceptron
+from kinmask.numeric import sigmoid
 from training.episodes import Episode, Episodes, Member, class_truth, described
 from training.fusion_model import FusionModel
 from training.head import mask_loss
 from training.optimise import export, fit
+from training.outline import train_outliner
 from training.perceptron import fit_perceptron
 from training.views import VOID, load_views
 
-FUSION_EXAMPLES, FUSION_STEPS = 5000, 1500
+FUSION_EXAMPLES, FUSION_STEPS = 7000, 2400
+AXES = dict.fromkeys(("cues", "embedding", "maps"), (1, 2))  # the rows and columns of each input
+AXES |= dict.fromkeys(("vectors", "tightness"), (0, 1))
 
 
 @dataclass(frozen=True)
@@ -112,7 +118,7 @@ def _piece_table(
 
 def train_survey() -> None:
     episodes = Episodes(seed=0)
-    drawn = [episodes.draw(strangers=0.3) for _ in range(900)]
+    drawn = [episodes.draw(strangers=0.3, labels=0.3) for _ in range(900)]
     juries = [(e, Jury.of([member.photo.summary for member in e.members])) for e in drawn]
     first = fit_perceptron(*_piece_table(juries, [jury.match_features() for _, jury in juries]))
     surveyor = TokenSurveyor(first, first, first)
@@ -146,9 +152,9 @@ def train_fusion() -> None:
     examples = [
         (
             query.member,
-            query.cues(query.others[: episodes.rng.choice([1, 2, 4, 4])], predictors.common),
+            query.cues(query.others[: episodes.rng.choice([1, 2, 4, 4, 4, 4])], predictors.common),
         )
-        for query in queries(episodes, predictors, FUSION_EXAMPLES, tuning=False)
+        for query in queries(episodes, predictors, FUSION_EXAMPLES, tuning=False, labels=0.35)
     ]
     sample = torch.from_numpy(np.hstack([cues.reshape(len(cues), -1) for _, cues in examples[::9]]))
     torch.manual_seed(0)
@@ -160,18 +166,44 @@ def train_fusion() -> None:
 
     def losses() -> dict[str, torch.Tensor]:
         member, cues = examples[episodes.rng.integers(len(examples))]
-        logits, truth = model(**inputs(member, cues)), member.truth()
+        given, truth = inputs(member, cues), member.truth()
+        if episodes.rng.random() < 0.5:
+            given = {name: each.flip(AXES[name][1]) for name, each in given.items()}
+            truth = truth[:, ::-1]
+        logits = model(**given)
         inside, known = (shrink(each, logits.shape).ravel() for each in (truth == 1, truth != VOID))
         return {"mask": mask_loss(logits.flatten(), *map(torch.from_numpy, (inside, known)))}
 
     fit(model, losses, steps=FUSION_STEPS, batch=8, rate=4e-3, decay=0.1)
-    axes = {"cues": (1, 2), "vectors": (0, 1), "embedding": (1, 2), "tightness": (0, 1)}
     example = inputs(*examples[0])
-    export(model, FUSION_FILE, {name: (example[name], axes.get(name, (1, 2))) for name in example})
+    export(model, FUSION_FILE, {name: (example[name], AXES[name]) for name in example})
+
+
+def train_outline() -> None:
+    episodes, predictors = Episodes(seed=4), Predictors.load()
+    engine = _engine(predictors)
+
+    def soft_masks() -> Iterator[tuple[Member, Array]]:
+        for query in queries(episodes, predictors, 4000, tuning=False, labels=0.1):
+            if query.kind != "part":
+                cues = query.cues(query.others[:2], predictors.common)
+                yield query.member, engine.logits(query.member.photo, cues)
+        for member in _lone_objects():
+            if not member.view.tuning:
+                yield member, fine_maps(member.photo.arrays)[0]
+
+    train_outliner(soft_masks())
+
+
+def _lone_objects() -> Iterator[Member]:
+    """The whole photos that show one class."""
+    for view in load_views():
+        if view.kind == "whole" and len(set(view.classes)) == 1:
+            yield Member(view, described(view.key), partial(class_truth, view, None))
 
 
 def _engine(predictors: Predictors) -> TokenEngine:
-    return TokenEngine(Network(FUSION_FILE), predictors.common, predictors.score)
+    return TokenEngine(Network(FUSION_FILE), Outliner(), predictors.common, predictors.score)
 
 
 def train_ranker() -> None:
@@ -179,17 +211,17 @@ def train_ranker() -> None:
     engine, cues = _engine(predictors), TokenCues(predictors.common)
     features, overlaps = [], []
     episodes = Episodes(seed=2)
-    for query in queries(episodes, predictors, 400, tuning=False, labels=0):
-        photo, truth = query.member.photo, query.member.truth()[1::2, 1::2]
+    for query in queries(episodes, predictors, 1600, tuning=False, labels=0):
+        photo, truth = query.member.photo, query.member.truth()[1::2, 1::2] == 1
         partners = [
             query.others[index] for index in episodes.rng.permutation(len(query.others))[:8]
         ]
         cheap = cues.cheap(photo.summary, [p.photo.summary for p in partners], query.context)
         dense = [cues.dense(photo, partner.photo, query.context)[0] for partner in partners]
-        masks = (engine.logits(photo, query.cues([p], predictors.common)) > 0 for p in partners)
+        logits = (engine.logits(photo, query.cues([p], predictors.common)) for p in partners)
         features.append(np.hstack([cheap, dense]))
         # Rounded, so that differences too small to matter set no order.
-        overlaps.append(np.round([100 * overlap(mask, truth) for mask in masks]))
+        overlaps.append(np.round([100 * soft_iou(sigmoid(each), truth) for each in logits]))
     ranker = fit_ranker(cues.names, features, overlaps, c=1e-3)
     print({name: round(weight, 3) for name, weight in zip(cues.names, ranker.weights, strict=True)})
     ranker.save(standard.RANKER_FILE)
@@ -206,13 +238,12 @@ def _fit_score(name: str, results: Sequence[tuple[Array, float, bool]]) -> Perce
 def train_scores() -> None:
     predictors = Predictors.load()
     singles = []
-    for view in load_views():
-        if view.kind == "whole" and (not view.has_instances or len(set(view.classes)) == 1):
-            photo = described(view.key)
-            maps = fine_maps(photo.arrays)
-            evidence = mask_evidence(maps["saliency"], photo.mask, maps)
-            singles.append((evidence, overlap(photo.mask, class_truth(view, None)), view.tuning))
     engine, joint, by_kind = _engine(predictors), [], defaultdict(list)
+    for member in list(_lone_objects())[::2]:
+        maps = fine_maps(member.photo.arrays)
+        mask = draw_mask(member.photo.rgb, maps[0], maps, engine.outliner)
+        evidence = mask_evidence(maps[0], mask, maps)
+        singles.append((evidence, overlap(mask, member.truth()), member.view.tuning))
     for tuning, count in ((False, 1300), (True, 400)):
         for query in queries(Episodes(seed=3), predictors, count, tuning=tuning, labels=0.1):
             photo, truth = query.member.photo, query.member.truth()
@@ -230,6 +261,7 @@ def train_scores() -> None:
 STAGES = {
     "survey": train_survey,
     "fusion": train_fusion,
+    "outline": train_outline,
     "ranker": train_ranker,
     "scores": train_scores,
 }

@@ -105,9 +105,20 @@ def fit_mask_ranker(judged: Sequence[Judged]) -> MaskRanker:
         kept = rng.random(len(best)) < chance
         rows.append(each.features[kept])
         targets.append(best[kept])
-        weights.append(chance[kept] ** -0.5)
+        weights.append((_emphasis(each) / np.sqrt(chance))[kept])
     table = map(np.concatenate, (rows, targets, weights))
     return MaskRanker(fit_perceptron(*table, hidden=(96, 48), steps=6000, noise=0.1))
+
+
+def _emphasis(judged: Judged) -> Array:
+    """(masks,) Objects with few masks, which are the small ones, count nearly as much as others.
+
+    Only COCO labels most things, so elsewhere a mask of no object may yet be a good one.
+    """
+    best, owners = judged.overlaps.max(axis=1), judged.overlaps.argmax(axis=1)
+    counts = np.bincount(owners[best > 0.3], minlength=judged.overlaps.shape[1])
+    doubtful = (best < 0.2) & (judged.view.source != "coco")
+    return np.where(best > 0.3, np.sqrt(150 / (counts[owners] + 10)), np.where(doubtful, 0.25, 1))
 
 
 def ranked_best(judged: Judged, ranker: MaskRanker) -> Array:

@@ -37,7 +37,7 @@ class View:
     """A photo or a crop of it. `labels` numbers its objects from 1, in the order of `classes`."""
 
     key: str
-    source: str  # ecssd, caltech, voc, coco or series
+    source: str  # ecssd, caltech, voc, coco, series or shoot
     photo: str
     kind: str  # whole, crop or large
     classes: list[str]
@@ -69,7 +69,7 @@ class View:
     @property
     def half(self) -> int:
         """0 or 1. A head trained on one half gives honest outputs on the other."""
-        unit = self.classes[0] if self.source in ("caltech", "series") else self.photo
+        unit = self.classes[0] if self.source in ("caltech", "series", "shoot") else self.photo
         return zlib.crc32(unit.encode()) >> 4 & 1
 
     @property

@@ -1,4 +1,4 @@
-"""The standard preset, on folders made by pasting objects of scikit-image's photos."""
+"""The standard preset of cosegmentation."""
 
 import itertools
 from functools import cache
@@ -14,41 +14,15 @@ from kinmask.coseg.neighbours import same_picture_ids, thumbnail
 from kinmask.coseg.standard import cues
 from kinmask.coseg.standard.context import still_map
 from kinmask.coseg.standard.decide import best_threshold
-from kinmask.coseg.standard.patchwork import Patchworks, unit_spaces
+from kinmask.coseg.standard.insets import inset_evidence, usual_inset, with_inset
+from kinmask.coseg.standard.patchwork import Patchworks, token_colours, unit_spaces
 from kinmask.coseg.train import Example, train_ranker
-from kinmask.masks import iou
+from kinmask.features.outline import colour_odds
+from kinmask.masks import iou, resize_mask
 from kinmask.numeric import sigmoid
+from tests.coseg.folders import folder_photo
 
 METHOD = standard.method()
-SHAPE = (240, 360)
-
-
-@cache
-def cutouts():
-    cup = np.zeros((400, 600), np.uint8)
-    cv2.ellipse(cup, (278, 235), (200, 152), 0, 0, 360, 1, -1)
-    cv2.ellipse(cup, (290, 112), (119, 96), 0, 0, 360, 1, -1)
-    person = np.zeros((512, 512), np.uint8)
-    cv2.ellipse(person, (222, 105), (70, 88), 0, 0, 360, 1, -1)
-    body = [(150, 170), (50, 230), (15, 330), (60, 511), (340, 511), (360, 290), (290, 190)]
-    cv2.fillPoly(person, [np.array(body)], 1)
-    return {"cup": (data.coffee(), cup), "person": (data.astronaut(), person)}
-
-
-def folder_photo(seed, *names):
-    """A texture with the named objects side by side, and their masks."""
-    rng = np.random.default_rng(seed)
-    texture = (data.grass, data.gravel, data.brick)[seed % 3]()[: SHAPE[0], : SHAPE[1], None]
-    rgb, masks = (texture * rng.uniform(0.4, 1, 3)).astype(np.uint8), {}
-    for slot, name in enumerate(names[:: 1 if seed % 2 else -1]):
-        photo, mask = cutouts()[name]
-        scale, flip = rng.uniform(0.33, 0.42), rng.choice([-1, 1])
-        x, y = 90 + 180 * (slot + seed * (len(names) == 1)) % 360, rng.uniform(5, 30)
-        middle = np.flatnonzero(mask.any(axis=0)).mean()
-        move = np.array([[flip * scale, 0, x - flip * scale * middle], [0, scale, y]])
-        masks[name] = cv2.warpAffine(mask, move, SHAPE[::-1]) > 0
-        rgb[masks[name]] = cv2.warpAffine(photo, move, SHAPE[::-1])[masks[name]]
-    return rgb, masks
 
 
 @cache
@@ -76,6 +50,18 @@ def test_one_label_steers_photos_that_show_both(name):
     photos[0] = METHOD.describer.relabel(photos[0], masks[0][name])
     for index in (1, 2, 3):
         assert iou(solve(photos, index).mask, masks[index][name]) > 0.75
+
+
+def test_an_object_that_no_photo_is_sure_of_does_not_fade_away():
+    """Each round of the survey learns from the last one's doubts, which must not add up."""
+    group = []
+    for seed in range(1, 7):
+        rgb, masks = folder_photo(seed, "cup")
+        faint = standard.method(saliency=lambda _, masks=masks: 0.25 * masks["cup"])
+        group.append(faint.describer.describe(rgb))
+    plan = METHOD.plan([photo.summary for photo in group])
+    shares = cues.token_shares(group[-1], plan.context, METHOD.surveyor.common)
+    assert shares[resize_mask(masks["cup"], shares.shape)].mean() > 0.6
 
 
 def test_a_stranger_is_found_and_is_nobodys_partner():
@@ -141,11 +127,11 @@ def test_pieces_add_up_to_the_photo_and_to_its_label():
 @pytest.mark.parametrize("seed", range(5))
 def test_token_matches_equal_a_loop_over_tokens(seed):
     rng = np.random.default_rng(seed)
-    query, partner = (unit_spaces(rng.normal(1, 1, (3, columns, 192))) for columns in (4, 5))
+    query, partner = (unit_spaces(rng.normal(1, 1, (3, columns, 256))) for columns in (4, 5))
     shares = rng.integers(0, 2, (3, 5)).astype(float)
     match = cues.match_tokens(query, partner, shares)
     for place in np.ndindex(3, 4):
-        look, kind = (each.sum(axis=2) for each in np.dsplit(partner * query[place], [128]))
+        look, kind, _ = (each.sum(2) for each in np.dsplit(partner * query[place], [128, 192]))
         likeness = (1 - cues.KIND_WEIGHT) * look + cues.KIND_WEIGHT * kind
         votes = np.exp(likeness / cues.TEMPERATURE)
         assert match.transfer[place] == pytest.approx(np.average(shares, weights=votes), abs=1e-4)
@@ -169,3 +155,59 @@ def test_only_a_fixed_backdrop_is_still():
     frames += np.arange(0, 25, 5, np.uint8)[:, None, None, None]  # the exposure drifts
     still = still_map(frames)
     assert (still[:, :20] == 1).all() and not still[:, 20:].any()
+
+
+def disc(radius):
+    return np.hypot(*(np.mgrid[:200, :200] - 99.3)) < radius
+
+
+@pytest.mark.parametrize(
+    ("inset", "followed"), [(1, 1), (1.8, 1.8), (4, 2), (0, 0), (-3, 0), (9, 0)]
+)
+def test_only_a_careful_inset_is_followed(inset, followed):
+    far_off = np.roll(disc(8), 85, axis=(0, 1))  # another object says nothing about outlines
+    evidence = [inset_evidence(disc(70 - inset) | far_off, disc(70))] * 5
+    assert usual_inset(evidence) == pytest.approx(followed, abs=0.25)
+    assert iou(with_inset(disc(50), followed), disc(50 - followed)) > 0.985
+    assert usual_inset([]) == 0 and with_inset(disc(1), followed).any()
+
+
+def test_tight_labels_make_the_other_masks_tight():
+    photos = [described(seed, "cup")[0] for seed in range(1, 6)]
+    areas = []
+    for inset in (0, 2):
+        labels = [METHOD.describer.relabel(p, with_inset(p.mask, inset)) for p in photos[:3]]
+        areas.append(solve([*labels, *photos[3:]], 4).mask.sum())
+    assert 0.85 < areas[1] / areas[0] < 0.97
+
+
+def test_a_flock_of_small_things_keeps_the_sky_between_them():
+    person, sky = folder_photo(1, "person"), np.full((240, 360, 3), (110, 160, 220), np.uint8)
+    left, top, width, height = cv2.boundingRect(person[1]["person"].view(np.uint8))
+    small, cover = (
+        cv2.resize(each[top:, left:][:height, :width], (18, 24), interpolation=cv2.INTER_AREA)
+        for each in (person[0], person[1]["person"] * np.uint8(255))
+    )
+    truth = np.zeros(sky.shape[:2], bool)
+    for y, x in [(90, 120), (95, 146), (100, 172), (125, 130), (130, 158), (105, 200)]:
+        truth[y : y + 24, x : x + 18] = cover > 127
+        sky[y : y + 24, x : x + 18][cover > 127] = small[cover > 127]
+    assert iou(kinmask.segment(sky).mask, truth) > 0.8
+
+
+def test_token_colours_equal_a_loop_over_pixels():
+    rgb = np.random.default_rng(0).integers(0, 256, (8, 12, 3), np.uint8)
+    expected = np.zeros((2, 3, 4, 4, 4))
+    for y, x, *corner in np.ndindex(8, 12, 4, 4, 4):
+        expected[y // 4, x // 4, *corner] += np.maximum(1 - abs(rgb[y, x] / 85 - corner), 0).prod()
+    np.testing.assert_allclose(
+        token_colours(rgb, (2, 3)) ** 2 * 16, expected.reshape(2, 3, 64), atol=1e-4
+    )
+
+
+def test_colour_odds_follow_where_each_colour_is_common():
+    rgb = np.zeros((40, 40, 3), np.uint8)
+    rgb[:10], rgb[10:20], rgb[20:30] = (250, 0, 0), (0, 250, 0), (0, 0, 250)
+    chances = np.repeat([1, 0.75, 0.25, 0], 10)[:, None] * np.ones((40, 40))
+    red, green, blue, black = colour_odds(rgb, chances)[::10, 0]
+    assert red > 6 and black < -6 and [green, blue] == pytest.approx(np.log([3, 1 / 3]), abs=0.1)

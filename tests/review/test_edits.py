@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 from kinmask.formats.results import Instance
-from kinmask.masks import RLE, iou, resize_mask
+from kinmask.masks import RLE, iou, resize_mask, without
 from kinmask.photo import load_photo
 from kinmask.presets import Settings
 from kinmask.review import Brush, Click, Merge, Relabel, Remove, Scribble, Split
 from kinmask.review.canvas import Canvas
 from kinmask.review.chooser import shipped_chooser
 from kinmask.review.drafts import Draft
-from kinmask.review.strokes import stroke_mask, without
+from kinmask.review.strokes import stroke_mask
 from tests.review.scenes import DISC, DISC_AT, HEIGHT, SQUARE, SQUARE_AT, WIDTH, scene
 
 
@@ -103,7 +103,7 @@ def test_a_large_photo_keeps_its_brush_strokes_and_far_pixels_exactly():
     large = scene(0, scale=10)
     shape, canvas = large.shape[:2], canvas_of(large)
     frayed = resize_mask(SQUARE, shape) & (np.random.default_rng(0).random(shape) > 0.02)
-    scratch = Brush([(1000.2, 500.7), (1300.4, 530.1)], radius=0.6, inside=False)
+    scratch = Brush([(1130.2, 350.7), (1170.4, 380.1)], radius=0.6, inside=False)
     draft = edited(draft_of(frayed, shape=shape), scratch, Click(1150, 650), canvas=lambda: canvas)
     (mask,) = masks(draft)
     assert np.array_equal(mask[:, :800], frayed[:, :800])

@@ -12,6 +12,7 @@ from kinmask.files import LEARNED
 
 HEAD_FILE = LEARNED / "head.onnx"
 CELL = 16  # the head sees this many pixels along each side of a token
+KIND = 64
 SAME_OBJECT = 3.0  # the logit that two points with equal embeddings are of one object
 
 
@@ -24,7 +25,7 @@ class HeadMaps:
     contour: Array  # (8h, 8w): on an object's outline
     embedding: Array  # (14, 4h, 4w): near within one object; the last two are its centre in tokens
     tightness: Array  # (4h, 4w): the weight of squared distance between centres, above 0
-    kind: Array  # (h, w, 64): unit vectors, alike for the parts of one kind of object
+    kind: Array  # (h, w, KIND): unit vectors, alike for the parts of one kind of object
 
 
 class Head:

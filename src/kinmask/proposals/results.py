@@ -10,7 +10,7 @@ import numpy as np
 
 from kinmask.arrays import RGB, Array, Arrays
 from kinmask.errors import KinmaskError
-from kinmask.masks import RLE, union
+from kinmask.masks import RLE, union, without
 from kinmask.masks.drawing import overlay, png_bytes
 from kinmask.proposals.provenance import Provenance, used_rows
 from kinmask.proposals.tiling import Tiling
@@ -182,7 +182,7 @@ class Proposals:
                 free[members] = 0
         chosen, taken, trimmed = confident[kept], RLE.empty(self.height, self.width), {}
         for index, mask in enumerate(chosen.masks):
-            trimmed[index] = _inverse(union([_inverse(mask), taken], mask.shape))
+            trimmed[index] = without(mask, taken)
             taken = union([taken, mask], mask.shape)
         return chosen.with_masks(trimmed)
 
@@ -267,7 +267,3 @@ class _Masks(Sequence[RLE]):
             return _Masks(self._proposals[index])
         refined, tiling = self._proposals.refined[index], self._proposals.tiling
         return refined or tiling.mask(unpack(self._proposals.bits[index], tiling.count))
-
-
-def _inverse(mask: RLE) -> RLE:
-    return RLE.from_runs(*mask.shape, np.append(0, mask.counts))

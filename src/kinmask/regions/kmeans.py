@@ -1,4 +1,4 @@
-"""A small deterministic k-means, for textons and for the cells of the bank's index."""
+"""A small deterministic k-means, for textons, the bank's index and a photo's pieces."""
 
 import numpy as np
 
@@ -15,10 +15,13 @@ def nearest_centre(points: Array, centres: Array) -> Array:
 def kmeans(points: Array, count: int, *, rounds: int) -> Array:
     """At most `count` centres for (N, D) float points, by Lloyd's method from a seeded start."""
     start = np.random.default_rng(0).permutation(len(points))[:count]
-    centres = np.array(points[start])
+    return settled_centres(points, points[start], rounds=rounds)
+
+
+def settled_centres(points: Array, centres: Array, *, rounds: int) -> Array:
+    """The centres after so many of Lloyd's rounds. One that no point is nearest to stays put."""
     for _ in range(rounds):
-        owner = nearest_centre(points, centres)
-        sizes = np.bincount(owner, minlength=len(centres))
-        sums = np.stack([np.bincount(owner, axis, len(centres)) for axis in points.T], axis=1)
-        centres[sizes > 0] = sums[sizes > 0] / sizes[sizes > 0, None]
+        members = nearest_centre(points, centres) == np.arange(len(centres))[:, None]
+        sizes = members.sum(axis=1, keepdims=True).astype(points.dtype)
+        centres = np.where(sizes, members.astype(points.dtype) @ points / sizes.clip(1), centres)
     return centres

@@ -6,10 +6,9 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from kinmask.arrays import Array, Mask
-from kinmask.features.contrast import contrast_weights
 from kinmask.features.mixtures import Palette
-from kinmask.features.slic import slic
-from kinmask.masks import RLE, resize_mask
+from kinmask.features.outline import colour_planes, padded
+from kinmask.masks import RLE, resize_mask, without
 from kinmask.masks.drawing import fit_mask
 from kinmask.masks.enlarge import enlarge
 from kinmask.photo import Photo, load_photo
@@ -17,16 +16,15 @@ from kinmask.proposals.method import ProposalMethod
 from kinmask.proposals.parts import Scene
 from kinmask.regions.bitsets import measure, unpack
 from kinmask.review.meanings import Meanings
-from kinmask.review.strokes import painted, without
+from kinmask.review.strokes import painted
 
 PROPOSALS = 600
-_CELLS = 2000  # colour clusters, which split the superpixels where those miss an edge
 _DETAIL_SIDE = 1400  # new outlines follow the photo's edges up to this size
 _SEAM = 5  # working pixels across; a change reaches this far, to meet the full-size outline
 
 
 class Canvas:
-    """The photo's n superpixels, its C finer cells and its N proposals, at the working size."""
+    """The photo's n superpixels and its N proposals, at the working size."""
 
     def __init__(self, photo: Photo, scene: Scene, bits: Array, ious: Array | None) -> None:
         self.full_shape = photo.height, photo.width
@@ -50,15 +48,13 @@ class Canvas:
             (np.tile(costs, 2), (ends.T.ravel(), ends.T[::-1].ravel())), (count,) * 2
         )
 
-        lab = cv2.cvtColor(scene.rgb.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
-        clusters = slic(lab, _CELLS)
-        keys, cells = np.unique(clusters * count + self.graph.labels, return_inverse=True)
-        self.cells = cells.reshape(self.shape)
-        self.owners = keys % count  # (C,) each cell's superpixel
-        sums = [np.bincount(cells.ravel(), channel) for channel in lab.reshape(-1, 3).T]
-        self.colours = (np.stack(sums) / np.bincount(cells.ravel())).T.astype(np.float32)
         self.palette = Palette.of(scene.rgb)
-        self.right, self.down = contrast_weights(scene.rgb)
+        # What the network reads is padded to its stride.
+        contours = scene.contours.reshape(-1, *self.shape).max(axis=0)
+        self.pixels = np.concatenate([colour_planes(padded(scene.rgb)), [2 * padded(contours)]])
+        self.colour_index = padded(self.palette.index)
+        self.half_labels = np.ascontiguousarray(padded(self.graph.labels)[::2, ::2], np.intp)
+        self.half_areas = np.bincount(self.half_labels.ravel(), minlength=count).clip(1)
 
     @classmethod
     def of(cls, photo: Photo, method: ProposalMethod) -> "Canvas":

@@ -1,4 +1,4 @@
-"""What a click or scribble says about each proposal, and about each small piece of the photo.
+"""What a click or scribble says about each proposal, each superpixel and each pixel.
 
 Everything is seen from the hint's side: "with" is foreground for a hint that adds, and background
 for one that removes. So one model serves both.
@@ -10,8 +10,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from kinmask.arrays import Array, Mask
+from kinmask.arrays import Array, Arrays, Mask
 from kinmask.features.mixtures import ColourModel
+from kinmask.features.outline import padded
 from kinmask.review.canvas import Canvas
 from kinmask.review.meanings import LIKENESSES
 
@@ -47,13 +48,6 @@ class Question:
         """The pixels that are on the hint's side already."""
         return self.mask if self.inside else ~self.mask
 
-    @cached_property
-    def pieces(self) -> tuple[Array, Array, Array]:
-        """The cells, split by the mask: each pixel's piece, and each piece's key and area."""
-        keys = 2 * self.canvas.cells + self.agrees
-        areas = np.bincount(keys.ravel())
-        return (np.cumsum(areas > 0) - 1)[keys], np.flatnonzero(areas), areas[areas > 0]
-
     def moves(self) -> Moves:
         canvas, graph = self.canvas, self.canvas.graph
         hinted, alike, opposed = self._marks
@@ -75,8 +69,8 @@ class Question:
         areas, shared = (members @ np.stack([graph.areas, self._masked], axis=1)).T
         masked = self._masked.sum() + 1
 
-        nearness = np.full(len(graph), canvas.side)
-        np.minimum.at(nearness, self._owners, self._to_hint)
+        nearness = np.full(len(graph), canvas.side, np.float32)
+        np.minimum.at(nearness, canvas.half_labels.ravel(), self._to_hint.ravel())
         order = np.argsort(nearness)
         depth = np.minimum(nearness[order][within[:, order].argmin(axis=1)], self._room) + 1
         ious = canvas.predicted_iou
@@ -103,52 +97,54 @@ class Question:
         features = _table(columns, len(places))
         return Moves(proposals=places, paints=paints, regions=regions, features=features)
 
-    def piece_features(self, moves: Moves, gains: Array) -> Array:
-        """(pieces, F), given the moves' predicted gains, between 0 and 1."""
-        canvas, (hinted, alike, opposed) = self.canvas, self._marks
-        _, keys, areas = self.pieces
-        by_superpixel, best = [], []
+    def network_inputs(self, moves: Moves, gains: Array) -> Arrays:
+        """All that the chooser's network reads, given the moves' predicted gains from 0 to 1."""
+        canvas, palette = self.canvas, self.canvas.palette
+        against = ColourModel(palette.colours, palette.totals).refit(palette.counts(self.agrees))
+        hinted = palette.colours[palette.index[self.hint]].mean(axis=0)
+        unlike = np.log(np.linalg.norm(palette.colours - hinted, axis=1) / 50 + 0.1)
+        by_colour = [each.astype(np.float32) for each in (against.clip(-6, 6) / 3, unlike)]
+        agrees = padded(self.agrees)
+        planes = [*(each.take(canvas.colour_index) for each in by_colour), agrees]
+        _, parts = cv2.connectedComponents((~self.agrees).view(np.uint8), connectivity=4)
+        reached = np.zeros(parts.max() + 1, np.float32)
+        reached[parts[self.hint & ~self.agrees]] = 1
+        guides = [
+            cv2.resize(agrees.astype(np.float32), None, fx=0.5, fy=0.5),
+            reached.take(padded(parts)[::2, ::2]),
+            np.log((self._to_hint + 1) / 20),
+            np.log((self._to_hint + 1) / self._room) / 2,
+            np.log((self._to_edge + 1) / self._room) / 2,
+            *(2 * np.exp(self._distances(each) / -12) for each in self._earlier),
+            2 * np.exp(-self._to_hint / (self._room + 2)),
+        ]
+        means = [self._means(each) for each in (*guides, *(p[::2, ::2] for p in planes[:2]))]
+        return {
+            "pixels": np.concatenate([canvas.pixels, planes], dtype=np.float32),
+            "guides": np.array(guides, np.float32),
+            "superpixels": canvas.half_labels,
+            "table": _table([*self._superpixel_cues(moves, gains), *means], len(canvas.graph)),
+        }
+
+    def _superpixel_cues(self, moves: Moves, gains: Array) -> list[Array | float]:
+        votes: list[Array | float] = []
         for kind in (moves.paints, ~moves.paints):
-            best.append(gains[kind].max(initial=0))
-            odds = np.exp(np.outer(_SHARPNESS, gains[kind] - best[-1])).astype(np.float32)
-            by_superpixel += [*(odds @ moves.regions[kind] / odds.sum(axis=1).clip(1)[:, None])]
-        by_superpixel += [
+            best = gains[kind].max(initial=0)
+            odds = np.exp(np.outer(_SHARPNESS, gains[kind] - best)).astype(np.float32)
+            votes += [best, *(odds @ moves.regions[kind] / odds.sum(axis=1).clip(1)[:, None])]
+        return [
+            *self._setting,
+            *votes,
             (gains[moves.paints, None] * moves.regions[moves.paints]).max(axis=0, initial=0),
             np.sqrt(self._levels()),
-            *(np.log(canvas.geodesic(each) + 0.03) for each in (hinted, alike, opposed)),
-            self._masked / canvas.graph.areas,
+            *(np.log(self.canvas.geodesic(each) + 0.03) for each in self._marks),
+            np.log(self.canvas.graph.areas),
             *self._likeness,
         ]
-        colours = canvas.colours[keys // 2]
-        hint_colour = canvas.colours[canvas.cells[self.hint]].mean(axis=0)
-        palette = canvas.palette
-        against = ColourModel(palette.colours, palette.totals).refit(palette.counts(self.agrees))
-        colour_odds = self._means(against.clip(-6, 6)[palette.index])
-        hinted_pieces = self.pieces[0][self.hint]
-        _, parts = cv2.connectedComponents((~self.agrees).view(np.uint8), connectivity=4)
-        reached = np.isin(parts[self._samples], parts[self.hint & ~self.agrees])
-        to_edge = self._means(self._to_edge)
-        columns = [
-            *self._setting,
-            *best,
-            colour_odds[hinted_pieces].mean(),
-            *(each[self._owners] for each in by_superpixel),
-            keys % 2,
-            reached,
-            np.log(areas),
-            np.log1p(self._to_hint),
-            np.log((self._to_hint + 1) / self._room),
-            np.log(to_edge),
-            np.log(to_edge / self._room),
-            *(np.log1p(self._to_marks(each)) for each in (self.marked_with, self.marked_against)),
-            np.log(np.linalg.norm(colours - hint_colour, axis=1) + 3),
-            colour_odds,
-        ]
-        return _table(columns, len(keys))
 
     @cached_property
     def _setting(self) -> list[float]:
-        """The features that all moves and pieces share."""
+        """The features that all moves and superpixels share."""
         hinted, alike, opposed = self._marks
         return [
             self.inside,
@@ -165,7 +161,11 @@ class Question:
     def _marks(self) -> list[Array]:
         """The superpixels under the hint, and under the earlier marks of either side."""
         labels = self.canvas.graph.labels
-        return [np.unique(labels[m]) for m in (self.hint, self.marked_with, self.marked_against)]
+        return [np.unique(labels[m]) for m in (self.hint, *self._earlier)]
+
+    @property
+    def _earlier(self) -> tuple[Mask, Mask]:
+        return self.marked_with, self.marked_against
 
     @cached_property
     def _masked(self) -> Array:
@@ -181,20 +181,8 @@ class Question:
         return meanings.likenesses(self._marks, self._masked, self.inside)
 
     @cached_property
-    def _owners(self) -> Array:
-        return np.asarray(self.canvas.owners[self.pieces[1] // 2])
-
-    @cached_property
-    def _samples(self) -> tuple[Array, ...]:
-        """One pixel of each piece, as rows and columns."""
-        pieces, keys, _ = self.pieces
-        places = np.empty(len(keys), np.intp)
-        places[pieces.ravel()] = np.arange(pieces.size)
-        return np.divmod(places, pieces.shape[1])
-
-    @cached_property
     def _to_hint(self) -> Array:
-        return self._means(self._distances(self.hint))
+        return self._distances(self.hint)
 
     @cached_property
     def _to_edge(self) -> Array:
@@ -203,18 +191,22 @@ class Question:
     @cached_property
     def _room(self) -> float:
         """How far the hint is from the mask's outline: people aim at the middle of an error."""
-        return float(self._to_edge[self.hint].max()) + 1
-
-    def _to_marks(self, marks: Mask) -> Array | float:
-        return self._distances(marks)[self._samples] if marks.any() else self.canvas.side
+        others = ~self.agrees if self.agrees[self.hint].all() else self.agrees
+        rows, columns = np.divmod(np.flatnonzero(self.hint), self.hint.shape[1])
+        far = self._distances(others)[rows // 2, columns // 2].max()
+        return float(far) + 2
 
     def _distances(self, targets: Mask) -> Array:
-        distances = cv2.distanceTransform((~targets).view(np.uint8), cv2.DIST_L2, 3)
-        return np.asarray(np.minimum(distances, self.canvas.side))
+        """In pixels, from every second row and column. No target is too thin to count."""
+        whole = padded(targets)
+        halves = whole[::2, ::2] | whole[1::2, ::2] | whole[::2, 1::2] | whole[1::2, 1::2]
+        distances = cv2.distanceTransform((~halves).view(np.uint8), cv2.DIST_L2, 3)
+        return np.asarray(2 * np.minimum(distances, np.float32(self.canvas.side / 2)))
 
-    def _means(self, values: Array) -> Array:
-        pieces, _, areas = self.pieces
-        return np.asarray(np.bincount(pieces.ravel(), values.ravel()) / areas)
+    def _means(self, halves: Array) -> Array:
+        """(n,) the mean over each superpixel of a map with every second row and column."""
+        labels, count = self.canvas.half_labels.ravel(), len(self.canvas.graph)
+        return np.asarray(np.bincount(labels, halves.ravel(), count) / self.canvas.half_areas)
 
     def _levels(self) -> Array:
         """(n,) the height in the hierarchy at which each superpixel joins the hint."""

@@ -8,13 +8,13 @@ import numpy as np
 
 from kinmask.arrays import Mask
 from kinmask.formats.results import Instance
-from kinmask.masks import RLE, union
+from kinmask.masks import RLE, union, without
 from kinmask.review.canvas import Canvas
 from kinmask.review.chooser import Chooser
 from kinmask.review.cues import Question
 from kinmask.review.edits import Brush, Click, Merge, Relabel, Remove, Scribble, Split
 from kinmask.review.splitting import split_mask
-from kinmask.review.strokes import painted, stroke_mask, without
+from kinmask.review.strokes import painted, stroke_mask
 
 CHOICES = 6  # proposals offered under the pointer, besides the best guess
 _KNIFE = 0.75  # the thinnest line that parts 4-connected pixels at any angle

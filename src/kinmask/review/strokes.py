@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kinmask.arrays import Array
-from kinmask.masks import RLE, union
+from kinmask.masks import RLE, union, without
 
 
 def stroke_mask(points: ArrayLike, radius: float, shape: tuple[int, int]) -> RLE:
@@ -45,18 +45,6 @@ def _reach(first: Array, last: Array, x: Array, radius: float, way: int) -> Arra
     return np.asarray(centres[:, 1] + way * half_chord)
 
 
-def without(mask: RLE, other: RLE) -> RLE:
-    """The pixels of `mask` that are not in `other`."""
-    if not (mask.area and other.area):
-        return mask
-    return _inverse(union([_inverse(mask), other], mask.shape))
-
-
 def painted(mask: RLE, region: RLE, inside: bool) -> RLE:
     """`mask` with `region` added or taken away."""
     return union([mask, region], mask.shape) if inside else without(mask, region)
-
-
-def _inverse(mask: RLE) -> RLE:
-    counts = mask.counts[1:] if mask.counts[0] == 0 else np.append(0, mask.counts)
-    return RLE.from_runs(*mask.shape, counts)

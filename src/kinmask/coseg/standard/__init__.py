@@ -17,6 +17,7 @@ from kinmask.features.backbone import WEIGHTS, WEIGHTS_DIGEST
 from kinmask.features.head import HEAD_FILE, Head
 from kinmask.features.look import LOOK_FILE
 from kinmask.features.network import Network
+from kinmask.features.outline import OUTLINE_FILE, Outliner
 from kinmask.files import LEARNED, file_digest
 
 RANKER_FILE = LEARNED / "standard_ranker.npz"
@@ -39,10 +40,11 @@ def method(
     """
     predictors = Predictors.load()
     prior = checked_saliency(saliency) if saliency else None
-    own_engine = TokenEngine(Network(FUSION_FILE), predictors.common, predictors.score)
-    files = (HEAD_FILE, LOOK_FILE, PREDICTORS_FILE, FUSION_FILE)
+    outliner = Outliner()
+    own_engine = TokenEngine(Network(FUSION_FILE), outliner, predictors.common, predictors.score)
+    files = (HEAD_FILE, LOOK_FILE, PREDICTORS_FILE, FUSION_FILE, OUTLINE_FILE)
     return CosegMethod(
-        describer=TokenDescriber(Head(), predictors.single_score, prior, backbone),
+        describer=TokenDescriber(Head(), outliner, predictors.single_score, prior, backbone),
         surveyor=TokenSurveyor(predictors.first_guess, predictors.common, predictors.member),
         cues=TokenCues(predictors.common),
         ranker=Ranker.load(Path(ranker or RANKER_FILE), TokenCues.names),

@@ -5,44 +5,67 @@ from collections.abc import Sequence
 import numpy as np
 
 from kinmask.arrays import RGB, Array, Arrays
-from kinmask.coseg.standard.patchwork import SPACES, Patchworks
+from kinmask.coseg.standard.patchwork import MEANING, SPACES, Patchworks
 from kinmask.features.perceptron import Perceptron
 from kinmask.numeric import unit
 
 RIDGE = 3.0
 LABEL_WEIGHT = 4.0  # a labelled photo counts as this many others, and more in a large group
-SCORES = 8  # in each space: ridge, mean object, mean rival object; then two from labels alone
+# Where each kind of score starts: a ridge that gives labels no extra weight, two scores from the
+# labels alone, and for each space a ridge, the mean object and the mean rival object.
+_EVEN, _LABELS, _RIDGES, MEANS, _RIVALS, SCORES = 0, 1, 3, 6, 9, 12
+_SURE, _MOST_BOOST = 0.95, 5.0
 STILL_LEVELS = 10  # a cell of a fixed backdrop changes by less than this many grey levels
 
 
-def fit_context(photos: Patchworks, common: Array, trust: Array, still: Array) -> dict[str, Array]:
+def fit_context(photos: Patchworks, common: Array, trust: Array) -> dict[str, Array]:
     """Learn the scores from each piece's (N, PIECES) share in the common object.
 
-    `trust` (N,) weighs the photos, and `still` is from `still_map`.
+    `trust` (N,) weighs the photos. The scores are columns of weights, with the bias last.
     """
-    labelled = photos.labelled
-    trust = np.where(labelled, LABEL_WEIGHT + len(trust) / max(labelled.sum(), 1) / 4, trust)
-    means = photos.mean_vectors(common) * (common.max(axis=1) * trust)[:, None]
+    labelled, vectors = photos.labelled, photos.vectors
+    # Each round learns from the one before, so doubt would grow until the object fades away.
+    usual_peak = np.quantile(common.max(axis=1), 0.6)
+    common = np.minimum(common * np.clip(_SURE / (usual_peak + 1e-6), 1, _MOST_BOOST), 1)
+    heed = np.where(labelled, LABEL_WEIGHT + len(trust) / max(labelled.sum(), 1) / 4, trust)
+    objects = photos.mean_vectors(common) * (common.max(axis=1) * heed)[:, None]
     rival = photos.objectness * (1 - common) ** 2
-    rivals = np.einsum("n,np,npd->d", trust, np.sqrt(photos.area) * rival, photos.vectors)
-    emphasis = trust[:, None] * np.sqrt(photos.area) * (2 + 6 * np.maximum(common, rival))
-    scores = np.zeros((photos.vectors.shape[2] + 1, SCORES), np.float32)  # the bias is last
+    rivals = np.einsum("n,np,npd->d", heed, np.sqrt(photos.area) * rival, vectors)
+    emphasis = np.sqrt(photos.area) * (2 + 6 * np.maximum(common, rival))
+    scores = np.zeros((vectors.shape[2] + 1, SCORES), np.float32)
+    scores[:, _EVEN] = _ridge(vectors, common, trust[:, None] * emphasis)
+    emphasis = heed[:, None] * emphasis
     for place, space in enumerate(SPACES):
-        ridge = _ridge(photos.vectors[..., space], common, emphasis)
-        scores[:-1][space, place], scores[-1, place] = ridge[:-1], ridge[-1]
-        scores[:-1][space, 2 + place] = unit(means.sum(axis=0)[space])
-        scores[:-1][space, 4 + place] = rivals[space] / (np.linalg.norm(rivals[space]) + 0.3)
+        ridge = _ridge(vectors[..., space], common, emphasis)
+        scores[:-1][space, _RIDGES + place], scores[-1, _RIDGES + place] = ridge[:-1], ridge[-1]
+        scores[:-1][space, MEANS + place] = unit(objects.sum(axis=0)[space])
+        scores[:-1][space, _RIVALS + place] = rivals[space] / (np.linalg.norm(rivals[space]) + 0.3)
     if labelled.any():
-        scores[:, 6] = _ridge(photos.vectors[labelled], common[labelled], emphasis[labelled])
-        scores[:-1, 7] = unit(means[labelled].sum(axis=0))
-    # Where the common object is the salient one all through the folder, saliency can be trusted.
-    agreed = (photos.area * common * photos.saliency).sum(axis=1)
-    agreement = [
-        np.average(agreed / ((photos.area * whole).sum(axis=1) + 1e-3), weights=trust)
-        for whole in (common, photos.saliency)
-    ]
-    traits = np.array([*group_sizes(photos), *agreement], np.float32)
-    return {"scores": scores, "traits": traits, "still": still}
+        scores[:, _LABELS] = _ridge(vectors[labelled], common[labelled], emphasis[labelled])
+        scores[:MEANING, _LABELS + 1] = unit(objects[labelled, :MEANING].sum(axis=0))
+    traits = [*group_sizes(photos), *_likenesses(objects), *_agreements(photos, common, heed)]
+    return {"scores": scores, "traits": np.array(traits, np.float32)}
+
+
+def _likenesses(objects: Array) -> list[float]:
+    """In each space, the weighted mean cosine between two photos' objects."""
+    sizes = np.linalg.norm(objects[:, SPACES[0]], axis=1)
+    pairs = sizes.sum() ** 2 - sizes @ sizes + 1e-3
+    return [(np.sum(objects[:, s].sum(axis=0) ** 2) - sizes @ sizes) / pairs for s in SPACES]
+
+
+def _agreements(photos: Patchworks, common: Array, heed: Array) -> list[float]:
+    """Where the common object is the salient one all through the folder, saliency can be trusted.
+
+    Labels that follow what a photo says by itself need not overrule it.
+    """
+    agreements = []
+    for prior, weights in ((photos.saliency, heed), (photos.objectness, 1.0 * photos.labelled)):
+        agreed = (photos.area * common * prior).sum(axis=1)
+        for whole in (common, prior):
+            shares = agreed / ((photos.area * whole).sum(axis=1) + 1e-3)
+            agreements.append(shares @ weights / (weights.sum() + 1e-6))
+    return agreements
 
 
 def group_sizes(photos: Patchworks) -> Array:
@@ -53,7 +76,7 @@ def group_sizes(photos: Patchworks) -> Array:
 def context_cues(vectors: Array, context: Arrays) -> Array:
     """(N, P, cues) for N photos of P vectors: each score, and how it ranks in its own photo."""
     scores = vectors @ context["scores"][:-1] + context["scores"][-1]
-    ranked = scores[..., [0, 1, 2, 3, 6, 7]]
+    ranked = scores[..., :_RIVALS]
     traits = np.tile(context["traits"], (*scores.shape[:2], 1))
     return np.concatenate([scores, ranked - ranked.max(axis=1, keepdims=True), traits], axis=2)
 
@@ -87,6 +110,6 @@ def _ridge(vectors: Array, targets: Array, weights: Array) -> Array:
     rows = vectors.reshape(-1, vectors.shape[-1])
     rows = np.hstack([rows, np.ones((len(rows), 1), np.float32)])
     weighted = rows.T * weights.ravel().astype(np.float32)
-    penalty = RIDGE * np.sqrt(len(vectors)) * np.eye(rows.shape[1])
+    penalty = RIDGE * np.sqrt(len(vectors), dtype=np.float32) * np.eye(len(weighted), dtype="f")
     penalty[-1, -1] = 1e-3
-    return np.linalg.solve(weighted @ rows + penalty, weighted @ targets.ravel())
+    return np.linalg.solve(weighted @ rows + penalty, weighted @ targets.ravel().astype(np.float32))

@@ -8,9 +8,9 @@ import numpy as np
 
 from kinmask.arrays import Array, Arrays
 from kinmask.coseg.parts import Description, Summary
-from kinmask.coseg.standard.context import common_shares
+from kinmask.coseg.standard.context import MEANS, common_shares
 from kinmask.coseg.standard.decide import soft_iou
-from kinmask.coseg.standard.patchwork import SPACES, Patchworks, shrink
+from kinmask.coseg.standard.patchwork import MEANING, SPACES, Patchworks, shrink
 from kinmask.features.look import LOOK
 from kinmask.features.perceptron import Perceptron
 
@@ -37,11 +37,11 @@ def token_shares(photo: Description, context: Arrays, common: Perceptron) -> Arr
 
 def match_tokens(query: Array, partner: Array, shares: Array) -> TokenMatch:
     """Carry `shares` (h', w') from the partner's (h', w', D) vectors to the query's (h, w, D)."""
-    weights = np.where(np.arange(query.shape[2]) < LOOK, 1 - KIND_WEIGHT, KIND_WEIGHT)
+    weights = np.where(np.arange(MEANING) < LOOK, 1 - KIND_WEIGHT, KIND_WEIGHT)
     order = np.argsort(shares, axis=None, kind="stable")
     shares = shares.ravel()[order].astype(np.float32)
-    theirs = partner.reshape(len(order), -1)[order] * weights.astype(np.float32)
-    likeness = theirs @ query.reshape(-1, len(weights)).astype(np.float32).T
+    theirs = partner.reshape(len(order), -1)[order, :MEANING] * weights.astype(np.float32)
+    likeness = theirs @ query[..., :MEANING].reshape(-1, MEANING).astype(np.float32).T
     split = int(np.searchsorted(shares, max(0.5 * shares[-1], 1e-3)))
     to_background, to_object = (side.max(axis=0, initial=0) for side in np.split(likeness, [split]))
     votes = np.exp((likeness - np.maximum(to_object, to_background)) / TEMPERATURE)
@@ -60,6 +60,7 @@ class TokenCues:
         "partner's typicality",
         "object look",
         "object kind",
+        "object colours",
         "background look",
         "whole photo",
         "size difference",
@@ -75,15 +76,14 @@ class TokenCues:
         inside, outside = photos.area * common, photos.area * (1 - common)
         size = inside.sum(axis=1) + 1e-4
         objects, backgrounds = photos.mean_vectors(common), photos.mean_vectors(1 - common)
-        look, kind = SPACES
-        likeness = photos.vectors @ photos.vectors[0].T / 2  # (photo, its piece, query's piece)
+        look, meanings = SPACES[0], photos.vectors[..., :MEANING]
+        likeness = meanings @ meanings[0].T / 2  # (photo, its piece, query's piece)
         columns = [
             (inside * common).sum(axis=1) / size,
             np.log(size),
             (inside * photos.saliency).sum(axis=1) / size,
-            objects @ context["scores"][:-1, 2:4].mean(axis=1),
-            objects[:, look] @ objects[0, look],
-            objects[:, kind] @ objects[0, kind],
+            objects @ context["scores"][:-1, MEANS : MEANS + 2].mean(axis=1),
+            *(objects[:, space] @ objects[0, space] for space in SPACES),
             backgrounds[:, look] @ backgrounds[0, look],
             np.array([each.signature for each in (query, *candidates)]) @ query.signature,
             np.abs(np.log(size / size[0])),

@@ -5,7 +5,8 @@ import numpy as np
 
 from kinmask.arrays import RGB, Array, Mask
 from kinmask.coseg.standard.patchwork import shrink
-from kinmask.features.pixel_pass import pixel_pass
+from kinmask.features.backbone import resample
+from kinmask.features.outline import Outliner
 from kinmask.numeric import sigmoid
 
 NO_OBJECT = 0.04  # an expected IoU below this gives an empty mask
@@ -21,16 +22,19 @@ def best_threshold(logits: Array) -> tuple[float, float]:
     return min(float(ranked[best]) - 1e-3, 0), float(expected[best])
 
 
-def pixel_cut(rgb: RGB, logits: Array) -> Mask:
-    """The mask at the size of `rgb` that best agrees with the logits, its colours and its edges."""
+def draw_mask(rgb: RGB, logits: Array, maps: Array, outliner: Outliner) -> Mask:
+    """The mask at the size of `rgb`. `maps` has the head's saliency, objectness and contour."""
     threshold, expected = best_threshold(logits)
     if expected < NO_OBJECT or (rgb == rgb[0, 0]).all():
         return np.zeros(rgb.shape[:2], bool)
-    return pixel_pass(rgb, cv2.resize(logits - threshold, rgb.shape[1::-1]))
+    size, logits = (len(rgb), rgb.shape[1]), logits - threshold
+    mask = resample(outliner(rgb, logits, maps), *size) > 0
+    return mask if mask.any() else resample(logits, *size) > 0
 
 
-def mask_evidence(logits: Array, mask: Mask, maps: dict[str, Array]) -> Array:
-    """Signs that `mask` is right. `maps` has the head's saliency, objectness and contour."""
+def mask_evidence(logits: Array, mask: Mask, maps: Array) -> Array:
+    """Signs that `mask` is right."""
+    *priors, contour = sigmoid(maps)
     inside = shrink(mask, logits.shape) > 0.5
     area = max(int(inside.sum()), 1)
     outline = inside & ~cv2.erode(inside.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
@@ -47,10 +51,10 @@ def mask_evidence(logits: Array, mask: Mask, maps: dict[str, Array]) -> Array:
             frame.mean(),
             np.clip(logits[inside], 0, 8).sum() / area,
             np.log1p(np.count_nonzero(np.abs(logits) < 1.5) / area),
-            sigmoid(maps["contour"][outline]).sum() / length,
-            sigmoid(maps["contour"][inside & ~outline]).sum() / area,
-            *(soft_iou(inside, sigmoid(maps[name])) for name in ("saliency", "objectness")),
-            *(sigmoid(maps[name][inside]).sum() / area for name in ("saliency", "objectness")),
+            contour[outline].sum() / length,
+            contour[inside & ~outline].sum() / area,
+            *(soft_iou(inside, prior) for prior in priors),
+            *(prior[inside].sum() / area for prior in priors),
         ],
         np.float32,
     )

@@ -9,12 +9,14 @@ import numpy as np
 from kinmask.arrays import RGB, Array, Arrays, Mask
 from kinmask.coseg.neighbours import thumbnail
 from kinmask.coseg.parts import Description, Summary
-from kinmask.coseg.standard.decide import mask_evidence, pixel_cut
-from kinmask.coseg.standard.patchwork import patchwork_arrays, shrink
+from kinmask.coseg.standard.decide import draw_mask, mask_evidence
+from kinmask.coseg.standard.insets import inset_evidence
+from kinmask.coseg.standard.patchwork import patchwork_arrays, shrink, token_colours
 from kinmask.features.backbone import Tokens, load_backbone
 from kinmask.features.checks import as_mask, as_rgb
 from kinmask.features.head import Head
 from kinmask.features.look import look_vectors
+from kinmask.features.outline import Outliner
 from kinmask.features.perceptron import Perceptron
 from kinmask.numeric import unit
 
@@ -27,6 +29,7 @@ FINE_MAPS = ("saliency", "objectness", "contour")
 @dataclass(frozen=True)
 class TokenDescriber:
     head: Head
+    outliner: Outliner
     score: Perceptron
     saliency: Callable[[RGB], Array] | None = None  # in place of the head's
     backbone: Path | None = None
@@ -43,13 +46,15 @@ class TokenDescriber:
             chance = np.clip(shrink(self.saliency(rgb), maps.saliency.shape), 1e-3, 1 - 1e-3)
             logits = np.log(chance / (1 - chance))
             maps = replace(maps, saliency=logits, objectness=logits)
+        spaces = look_vectors(tokens.last), maps.kind, token_colours(rgb, maps.kind.shape[:2])
         dense = {
             **{name: getattr(maps, name) for name in (*FINE_MAPS, "embedding", "tightness")},
-            "vectors": np.concatenate([look_vectors(tokens.last), maps.kind], axis=2),
+            "vectors": np.concatenate(spaces, axis=2),
         }
         dense = {name: array.astype(np.float16) for name, array in dense.items()}
-        mask = pixel_cut(rgb, maps.saliency)
-        evidence = mask_evidence(maps.saliency, mask, fine_maps(dense))
+        fine = fine_maps(dense)
+        mask = draw_mask(rgb, maps.saliency, fine, self.outliner)
+        evidence = mask_evidence(maps.saliency, mask, fine)
         score = float(self.score(evidence)) if mask.any() else 0.0
         summary = Summary(
             signature=unit(tokens.whole),
@@ -61,9 +66,10 @@ class TokenDescriber:
     def relabel(self, description: Description, mask: Mask) -> Description:
         mask = as_mask(mask, description.mask.shape)
         arrays = patchwork_arrays(description.arrays, mask)
+        arrays["inset"] = inset_evidence(mask, description.mask)
         summary = replace(description.summary, arrays=arrays, labelled=True)
         return replace(description, mask=mask, score=1.0, summary=summary)
 
 
-def fine_maps(dense: Arrays) -> dict[str, Array]:
-    return {name: dense[name].astype(np.float32) for name in FINE_MAPS}
+def fine_maps(dense: Arrays) -> Array:
+    return np.array([dense[name] for name in FINE_MAPS], np.float32)

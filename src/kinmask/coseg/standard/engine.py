@@ -9,10 +9,12 @@ from kinmask.arrays import Array, Arrays, Mask
 from kinmask.coseg.parts import Description, Pairing
 from kinmask.coseg.standard.context import context_cues
 from kinmask.coseg.standard.cues import token_shares
-from kinmask.coseg.standard.decide import mask_evidence, pixel_cut, soft_iou
+from kinmask.coseg.standard.decide import draw_mask, mask_evidence, soft_iou
 from kinmask.coseg.standard.describe import fine_maps
-from kinmask.coseg.standard.patchwork import centrality, shrink
+from kinmask.coseg.standard.insets import with_inset
+from kinmask.coseg.standard.patchwork import MEANING, centrality, shrink
 from kinmask.features.network import Network
+from kinmask.features.outline import Outliner
 from kinmask.features.perceptron import Perceptron
 from kinmask.files import LEARNED
 
@@ -22,9 +24,10 @@ _OPINIONS = 3  # the first cues are estimates of the mask
 
 @dataclass(frozen=True)
 class TokenEngine:
-    """A small network fuses cues that name no class, and one pixel cut settles the boundary."""
+    """A small network fuses cues that name no class, and another draws the outline."""
 
     fusion: Network
+    outliner: Outliner
     common: Perceptron
     score: Perceptron
 
@@ -32,18 +35,19 @@ class TokenEngine:
         self, query: Description, pairings: Sequence[Pairing], context: Arrays
     ) -> tuple[Mask, float]:
         mask, evidence = self.cut(query, token_cues(query, pairings, context, self.common))
-        return mask, float(self.score(evidence)) if mask.any() else 0.0
+        score = float(self.score(evidence)) if mask.any() else 0.0
+        return with_inset(mask, float(context["inset"])), score
 
     def logits(self, query: Description, cues: Array) -> Array:
         return self.fusion(**fusion_inputs(query.arrays, cues))[0]
 
     def cut(self, query: Description, cues: Array) -> tuple[Mask, Array]:
         """The mask, and the signs of how good it is."""
-        logits = self.logits(query, cues)
-        mask = pixel_cut(query.rgb, logits)
+        logits, maps = self.logits(query, cues), fine_maps(query.arrays)
+        mask = draw_mask(query.rgb, logits, maps, self.outliner)
         inside = shrink(mask, cues.shape[1:])
         evidence = [
-            mask_evidence(logits, mask, fine_maps(query.arrays)),
+            mask_evidence(logits, mask, maps),
             np.array([soft_iou(inside, opinion) for opinion in cues[:_OPINIONS]]),
             (cues * inside).sum(axis=(1, 2)) / (inside.sum() + 1e-3),
         ]
@@ -81,8 +85,8 @@ def token_cues(
 def fusion_inputs(dense: Arrays, cues: Array) -> dict[str, Array]:
     return {
         "cues": cues,
-        "vectors": dense["vectors"],
+        "vectors": dense["vectors"][..., :MEANING],
         "embedding": dense["embedding"],
         "tightness": dense["tightness"],
-        "maps": np.stack(list(fine_maps(dense).values())),
+        "maps": fine_maps(dense),
     }

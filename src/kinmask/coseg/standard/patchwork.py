@@ -7,22 +7,26 @@ from typing import Self
 import cv2
 import numpy as np
 
-from kinmask.arrays import Array, Arrays
+from kinmask.arrays import RGB, Array, Arrays
 from kinmask.coseg.parts import Summary
+from kinmask.features.head import KIND
 from kinmask.features.look import LOOK
 from kinmask.numeric import sigmoid, unit
-from kinmask.regions.kmeans import nearest_centre
+from kinmask.regions.kmeans import nearest_centre, settled_centres
 
 PIECES = 32
-SPACES = (slice(None, LOOK), slice(LOOK, None))  # a vector is a unit look, then a unit kind
-_ROUNDS = 5
+MEANING = LOOK + KIND
+# A vector is three unit vectors: the token's look, its kind, and its colours.
+SPACES = (slice(None, LOOK), slice(LOOK, MEANING), slice(MEANING, None))
+_COLOUR_LEVELS = 4  # along each side of the RGB cube
+_ROUNDS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
 class Patchworks:
     """The pieces of N photos. Arrays are (N, PIECES) unless said otherwise."""
 
-    vectors: Array  # (N, PIECES, look + kind)
+    vectors: Array  # (N, PIECES, D)
     area: Array  # share of the photo; 0 for an unused piece
     saliency: Array
     objectness: Array
@@ -63,7 +67,7 @@ class Patchworks:
         ]
 
     def mean_vectors(self, share: Array) -> Array:
-        """(N, look + kind): the direction of each photo's pieces, counting `share` of each."""
+        """(N, D): the direction of each photo's pieces, counting `share` of each."""
         return unit_spaces(np.einsum("np,npd->nd", self.area * share, self.vectors))
 
     def piece_means(self, picture: Array) -> Array:
@@ -85,7 +89,8 @@ def patchwork_arrays(dense: Arrays, label: Array | None = None) -> dict[str, Arr
     shares = shares.astype(np.float32)
     # Objects get more pieces than their area would earn them.
     emphasis = 1 + 3 * shares[[1, 2, 4]].max(axis=0)
-    layout = _cluster(np.hstack([vectors, shares.T * _SPLIT_BY]), emphasis)
+    points = np.hstack([vectors[:, :MEANING], 0.5 * vectors[:, MEANING:], shares.T * _SPLIT_BY])
+    layout = _cluster(points, emphasis)
     members = (layout == np.arange(PIECES)[:, None]).astype(np.float32)
     sizes = members.sum(axis=1)
     means = shares @ members.T / np.maximum(sizes, 1)
@@ -108,12 +113,17 @@ def _cluster(points: Array, emphasis: Array) -> Array:
     while len(seeds) < PIECES:
         gap = np.minimum(gap, norms + norms[seeds[-1]] - 2 * points @ points[seeds[-1]])
         seeds.append(int((gap * np.sqrt(emphasis)).argmax()))
-    centres = points[seeds]
-    for _ in range(_ROUNDS):
-        owner = nearest_centre(points, centres)
-        members = (owner == np.arange(PIECES)[:, None]).astype(np.float32)
-        centres = members @ points / np.maximum(members.sum(axis=1, keepdims=True), 1)
-    return owner
+    return nearest_centre(points, settled_centres(points, points[seeds], rounds=_ROUNDS))
+
+
+def token_colours(rgb: RGB, grid: tuple[int, ...]) -> Array:
+    """(h, w, 64) unit vectors: the root of each token's soft histogram of colours."""
+    cells = shrink(rgb, (4 * grid[0], 4 * grid[1])).reshape(grid[0], 4, grid[1], 4, 3)
+    levels = cells.swapaxes(1, 2).reshape(*grid, 16, 3, 1) * ((_COLOUR_LEVELS - 1) / 255)
+    near = np.maximum(1 - np.abs(levels - np.arange(_COLOUR_LEVELS, dtype=np.float32)), 0)
+    red_green = (near[..., 0, :, None] * near[..., 1, None, :]).reshape(*grid, 16, -1)
+    counts = red_green.swapaxes(2, 3) @ near[..., 2, :]
+    return np.asarray(np.sqrt(counts.reshape(*grid, -1) / 16))
 
 
 def unit_spaces(vectors: Array) -> Array:

@@ -15,6 +15,7 @@ from kinmask.coseg.standard.context import (
     still_map,
     with_labels,
 )
+from kinmask.coseg.standard.insets import usual_inset
 from kinmask.coseg.standard.patchwork import PIECES, SPACES, Patchworks
 from kinmask.features.perceptron import Perceptron
 
@@ -50,14 +51,16 @@ class Jury:
 
     def context(self, common: Array, trust: Array | None = None) -> dict[str, Array]:
         trust = np.ones(len(common)) if trust is None else trust
-        return fit_context(self.photos, common, trust, self.still)
+        inset = usual_inset([each.arrays["inset"] for each in self.summaries if each.labelled])
+        return fit_context(self.photos, common, trust) | {"still": self.still, "inset": inset}
 
     def match_features(self) -> Array:
         """(N, PIECES, features): how well each piece is matched in the other photos."""
         photos, count = self.photos, len(self.summaries)
         others = ~np.eye(count, dtype=bool) | (count == 1)
         matches, from_labels = [], []
-        for space in SPACES:
+        look, kind, _ = SPACES
+        for space in (look, kind, slice(kind.start, None)):  # the last tells teams apart
             vectors = photos.vectors[..., space].reshape(count * PIECES, -1)
             likeness = (vectors @ vectors.T).reshape(count, PIECES, count, PIECES)
             for prior in (photos.objectness, photos.saliency):
@@ -128,7 +131,7 @@ class TokenSurveyor:
         return np.hstack([own, own - typical[1], shared])
 
     def _objects(self, group: Sequence[Summary], context: Arrays) -> tuple[list[Array], Array]:
-        """Unit vectors of each photo's object in three spaces, and how clear that object is."""
+        """Unit vectors of each photo's object in each space, and how clear that object is."""
         photos = Patchworks.of(group)
         common = common_shares(photos, context, self.common)
         means = photos.mean_vectors(common**2)

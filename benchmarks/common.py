@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import cv2
@@ -24,10 +25,10 @@ class Cost:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], digits: int = 1) -> None:
     """Print a Markdown table."""
-    for row in (header, ["---"] * len(header), *rows):
+    for row in chain([header, ["---"] * len(header)], rows):
         cells = (f"{c:.{digits}f}" if isinstance(c, float | np.floating) else str(c) for c in row)
-        print("| " + " | ".join(cells) + " |")
-    print(flush=True)
+        print("| " + " | ".join(cells) + " |", flush=True)
+    print()
 
 
 def run_python(*arguments: str | Path) -> Cost:

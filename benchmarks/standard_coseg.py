@@ -24,6 +24,7 @@ from kinmask.coseg import standard
 from kinmask.coseg.parts import Description
 from kinmask.evaluation.metrics import jaccard
 from kinmask.features.head import HEAD_FILE
+from kinmask.features.outline import OUTLINE_FILE
 from kinmask.files import atomic_write, file_digest
 from kinmask.formats.datasets import Sample, Truth, read_dataset
 from kinmask.masks import resize_mask
@@ -35,7 +36,7 @@ from training.series import BACKDROPS, compose_series
 
 PASCAL = "pascal-coseg"
 METHOD = standard.method()
-HEAD = file_digest(HEAD_FILE)[:12]
+DESCRIBED = WORK / "described" / "-".join(file_digest(f)[:8] for f in (HEAD_FILE, OUTLINE_FILE))
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Case:
 
 
 def case(sample: Sample) -> Case:
-    path = WORK / "described" / HEAD / file_digest(sample.photo)
+    path = DESCRIBED / file_digest(sample.photo)
     if not path.exists():
         rgb = load_photo(sample.photo).reduced(METHOD.describer.working_side)
         with atomic_write(path) as file:

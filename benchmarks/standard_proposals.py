@@ -22,6 +22,7 @@ from benchmarks.common import print_table, run_kinmask
 from benchmarks.standard_coseg import case, cosegment
 from kinmask.arrays import Array
 from kinmask.evaluation.metrics import average_recall, best_within, covering, mask_ap, overlaps
+from kinmask.evaluation.scores import SIZES
 from kinmask.features.backbone import Tokens, load_backbone
 from kinmask.features.head import Head
 from kinmask.files import atomic_write, file_digest
@@ -41,7 +42,6 @@ METHOD = standard.method()
 SCENES = TokenScenes(Head())
 COUNTS = (1, 3, 10, 30, 100, 300, 1000)
 SHOWN = (10, 100, 1000)
-SIZES = {"small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, np.inf)}
 UNSEEN = ("boat", "bottle", "cow", "sofa", "train")
 # Covering and ABO within SHOWN on `val50`, from an earlier run in bfloat16; `sam` measures them.
 SAM_ON_VAL50 = ((49.6, 87.3, 91.7), (33.6, 81.5, 89.6))

@@ -10,6 +10,7 @@ import numpy as np
 from kinmask.arrays import Array, Mask
 from kinmask.formats.datasets import Sample, Truth, read_dataset
 from kinmask.masks import RLE, iou
+from kinmask.masks.dense import fill_from_nearest
 from kinmask.masks.drawing import fit_mask
 from kinmask.numeric import unit
 from kinmask.photo import load_photo
@@ -110,10 +111,7 @@ def tasks(photos: Sequence[Source], seed: int) -> Iterator[Task]:
         for number, each in enumerate(truth.objects, 1):
             objects[fit_mask(each, canvas.shape)] = number
         # Thin void takes the nearest side, so that the chooser learns about outlines too.
-        _, nearest = cv2.distanceTransformWithLabels(
-            void.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
-        )
-        objects = objects[~void][nearest - 1]
+        objects, _ = fill_from_nearest(objects, ~void)
         band, void = void, cv2.erode(void.view(np.uint8), np.ones((13, 13), np.uint8)).view(bool)
         for name in rng.permutation(sorted(set(truth.classes)))[:3]:
             wanted = [at for at, each in enumerate(truth.classes, 1) if each == name]

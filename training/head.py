@@ -17,6 +17,7 @@ from torch.nn import functional as F
 
 from kinmask.arrays import Array
 from kinmask.features.head import CELL, HEAD_FILE, KIND, SAME_OBJECT
+from kinmask.masks.dense import fill_from_nearest
 from training.data import WORK
 from training.head_model import FINE, HeadModel
 from training.optimise import export, fit
@@ -36,13 +37,11 @@ def half_head_file(half: int) -> Path:
 
 def close_void(labels: Array) -> Array:
     """Give the thin void band around VOC's objects to the nearest label."""
-    void = (labels == VOID).astype(np.uint8)
+    void = labels == VOID
     if not void.any() or void.all():
         return labels
-    distance, nearest = cv2.distanceTransformWithLabels(
-        void, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
-    )
-    return np.where(distance < 6, labels[void == 0][nearest - 1], VOID).astype(np.uint8)
+    filled, distances = fill_from_nearest(labels, ~void)
+    return np.where(distances < 6, filled, VOID).astype(np.uint8)
 
 
 def _pool(image: Array, factor: int) -> Tensor:

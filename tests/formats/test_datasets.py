@@ -8,8 +8,8 @@ from pycocotools import mask as coco
 from skimage import data
 
 from kinmask.errors import KinmaskError
-from kinmask.formats.datasets import match_masks, read_dataset, read_mask, truth_from_file
-from kinmask.formats.mask_files import voc_palette
+from kinmask.formats.datasets import read_dataset, truth_from_file
+from kinmask.formats.mask_files import match_masks, read_mask, voc_palette
 from kinmask.masks import RLE, iou
 
 ROWS, COLUMNS = np.indices((90, 120))

@@ -18,8 +18,9 @@ from pycocotools.coco import COCO
 
 from kinmask.formats.coco import write_annotations
 from kinmask.formats.cutouts import CutoutOptions
-from kinmask.formats.datasets import match_masks, read_dataset, read_mask
+from kinmask.formats.datasets import read_dataset
 from kinmask.formats.export import FORMATS, ExportOptions, export
+from kinmask.formats.mask_files import match_masks, read_mask
 from kinmask.formats.names import fold, output_stems
 from kinmask.formats.overview import MOST_TILES, overview
 from kinmask.formats.polygons import coco_polygons, yolo_polygon

@@ -19,14 +19,11 @@ from kinmask.formats.mask_files import (
     raise_problem,
     read_indices,
     read_labels,
-    read_mask,
 )
 from kinmask.formats.names import fold, photo_name, photos_by_stem
 from kinmask.formats.results import DEFAULT_CATEGORY
 from kinmask.masks import RLE, union
 from kinmask.photo import find_photos, group_of, load_photo, split_named, split_of
-
-__all__ = ["VOC_CLASSES", "Sample", "Truth", "match_masks", "read_dataset", "read_mask"]
 
 VOC_CLASSES = (
     *("background", "aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat"),

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from kinmask.arrays import Mask
+from kinmask.arrays import Array, Mask
 
 
 def iou(a: Mask, b: Mask) -> float:
@@ -12,6 +12,14 @@ def iou(a: Mask, b: Mask) -> float:
         raise ValueError(f"masks must have one shape, got {a.shape} and {b.shape}")
     either = np.count_nonzero(np.logical_or(a, b))
     return float(np.count_nonzero(np.logical_and(a, b)) / either) if either else 1.0
+
+
+def fill_from_nearest(labels: Array, known: Mask) -> tuple[Array, Array]:
+    """Each pixel's label at the nearest `known` pixel, of which there must be one; and how far."""
+    distances, nearest = cv2.distanceTransformWithLabels(
+        (~known).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return labels[known][nearest - 1], distances  # known pixels are numbered from 1, row by row
 
 
 def resize_mask(mask: Mask, shape: tuple[int, int]) -> Mask:

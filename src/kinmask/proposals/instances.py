@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from kinmask.masks import RLE, intersections
+from kinmask.masks.dense import fill_from_nearest
 from kinmask.masks.drawing import fit_mask
 from kinmask.photo import Photo, reduced_shape
 
@@ -59,10 +60,7 @@ def split_by(proposals: Proposals, mask: RLE) -> list[tuple[RLE, float]]:
     if not seeds:
         return [(mask, 0.0)]
 
-    _, nearest = cv2.distanceTransformWithLabels(
-        (owners == 0).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
-    )
-    owners = owners[owners > 0][nearest - 1]  # seed pixels are numbered from 1, row by row
+    owners, _ = fill_from_nearest(owners, owners > 0)
     owners = cv2.resize(owners, (mask.width, mask.height), interpolation=cv2.INTER_NEAREST_EXACT)
     owners *= mask.to_dense()
     instances = []

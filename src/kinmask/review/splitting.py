@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from kinmask.masks import RLE
+from kinmask.masks.dense import fill_from_nearest
 
 _SPECK = 0.01  # of the largest part; what is smaller joins the nearest part
 MOST_PARTS = 100
@@ -22,11 +23,7 @@ def split_mask(mask: RLE, knife: RLE | None) -> list[RLE]:
     kept = kept[areas[kept] > _SPECK * areas.max()]
     if len(kept) < 2:
         return [mask]
-    seeds = np.isin(parts, kept)
-    _, nearest = cv2.distanceTransformWithLabels(
-        (~seeds).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
-    )
-    owners = parts[seeds][nearest - 1]  # seed pixels are numbered from 1, row by row
+    owners, _ = fill_from_nearest(parts, np.isin(parts, kept))
     masks = []
     for part in kept:
         dense[window] = whole & (owners == part)

@@ -1,9 +1,10 @@
 """Ranking a pool of photos as partners for one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import overload
+from typing import Any, overload
 
 from PIL import Image
 
@@ -30,8 +31,13 @@ class Partners(Sequence[Partner]):
     """A photo's best partners, best first. If there are none, `alone_because` says why."""
 
     ranked: Sequence[Partner]
-    picture: Image.Image | None = field(default=None, repr=False)  # like the paper's Figure 3
     alone_because: str | None = None
+    draw: Callable[[], Image.Image] | None = field(default=None, repr=False, compare=False)
+
+    @cached_property
+    def picture(self) -> Image.Image | None:
+        """Like the paper's Figure 3. It is drawn when first asked for, which takes a second."""
+        return None if self.draw is None else self.draw()
 
     def __len__(self) -> int:
         return len(self.ranked)
@@ -57,8 +63,6 @@ def find_partners(
     top: int,
 ) -> Partners:
     """The `top` best partners by all of the ranker's features. The query may be in the pool."""
-    from kinmask.coseg.figure import partner_figure
-
     job = Job(kind="coseg", settings=settings, top=top)
     method = settings.coseg_method()
     method = replace(method, shortlist=max(method.shortlist, top))
@@ -85,12 +89,19 @@ def find_partners(
             Partner(name=photo.name, index=places[id(photo)], score=each.score, shares=each.shares)
             for photo, each in pairs
         ],
-        picture=partner_figure(
+        draw=partial(
+            _figure,
             description,
             [(photo.name, descriptions[each.index], each) for photo, each in pairs],
-            name=query.name,
+            query.name,
         ),
     )
+
+
+def _figure(*arguments: Any) -> Image.Image:
+    from kinmask.coseg.figure import partner_figure  # Matplotlib is slow to import
+
+    return partner_figure(*arguments)
 
 
 def _is_same_file(photo: Input, query: Input) -> bool:

@@ -68,8 +68,8 @@ def cases(preset: str) -> Iterator[Case]:
         yield Case(f"coseg {size}", command, f"kinmask.cosegment('group{size}', {option})", small)
     yield Case("coseg 500, unchanged", command)
     for size, pool in ((2, "group2"), (60, "set60/images")):
-        call = f"kinmask.rank_partners('photo.jpg', {pool!r}, {option})"
-        command = f"partners photo.jpg {pool} {flag} -o out/partners{size}"
+        call = f"kinmask.rank_partners('cow.jpg', {pool!r}, {option})"
+        command = f"partners cow.jpg {pool} {flag} -o out/partners{size}"
         yield Case(f"partners {size}", command, call, call.replace(pool, "group2"))
     for size in (12, 60):
         yield Case(f"bank build {size}", f"bank build set{size} {flag} -o out/bank{size}.npz")

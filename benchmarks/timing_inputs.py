@@ -32,7 +32,9 @@ def make_inputs() -> None:
     Image.fromarray(noise).save(FOLDER / "noise.png")
     save_at_size(FOLDER / "12mp.jpg", (4000, 3000))
     shutil.copytree(group_folder(500), FOLDER / "group500", dirs_exist_ok=True)
-    _copy(find_photos(DATA / "pascal-coseg/images/cow")[:2], FOLDER / "group2")
+    cows = find_photos(DATA / "pascal-coseg/images/cow")
+    _copy(cows[:2], FOLDER / "group2")
+    shutil.copyfile(cows[0], FOLDER / "cow.jpg")
     for name, classes, count in (("set12", ["cow"], 12), ("set60", ["cow", "cat", "dog"], 20)):
         for part in ("images", "masks"):
             for group in classes:

@@ -10,7 +10,7 @@ import kinmask
 ROOT = Path(kinmask.__file__).parent
 LAYERS = [
     {"errors", "arrays"},
-    {"files", "jit", "numeric"},
+    {"cores", "files", "jit", "numeric"},
     {"decoding"},
     {"photo", "cut"},
     {"masks"},

@@ -44,6 +44,7 @@ class Photo:
         self._is_jpeg_file = False
         self._pixels: decoding.Pixels | None = None
         self._reduced: dict[tuple[int, int], RGB] = {}
+        self._halved: RGB | None = None
         self._lock = threading.Lock()
         if isinstance(source, Path):
             with decoding.open_image(source) as image:
@@ -100,10 +101,12 @@ class Photo:
 
     def halved(self) -> RGB:
         """`rgb` at half its height and width, rounded up. A JPEG is not decoded in full."""
-        height, width = (self.height + 1) // 2, (self.width + 1) // 2
-        least = max(1, self.height // 2), max(1, self.width // 2)
-        rgb = self._draft(*least) if self._is_jpeg_file else self.rgb
-        return rgb if rgb.shape[:2] == (height, width) else cv2.resize(rgb, (width, height))
+        if self._halved is None:
+            size = (self.width + 1) // 2, (self.height + 1) // 2
+            least = max(1, self.height // 2), max(1, self.width // 2)
+            rgb = self._draft(*least) if self._is_jpeg_file else self.rgb
+            self._halved = rgb if rgb.shape[1::-1] == size else cv2.resize(rgb, size)
+        return self._halved
 
     def _draft(self, height: int, width: int) -> RGB:
         """Let libjpeg decode at 1/2, 1/4 or 1/8 scale."""

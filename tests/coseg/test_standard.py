@@ -213,3 +213,13 @@ def test_colour_odds_follow_where_each_colour_is_common():
     chances = np.repeat([1, 0.75, 0.25, 0], 10)[:, None] * np.ones((40, 40))
     red, green, blue, black = colour_odds(rgb, chances)[::10, 0]
     assert red > 6 and black < -6 and [green, blue] == pytest.approx(np.log([3, 1 / 3]), abs=0.1)
+
+
+def test_partners_come_from_the_part_of_a_mixed_pool_that_shows_the_object():
+    cups = [described(seed, "cup")[0].summary for seed in range(1, 6)]
+    things = [data.chelsea(), data.rocket(), data.stereo_motorcycle()[0], data.retina()[::3, ::3]]
+    things += [np.dstack([grey] * 3) for grey in (data.camera(), data.coins(), data.brick())]
+    pool = [*(METHOD.describer.describe(rgb.copy()).summary for rgb in things), *cups]
+    assert METHOD.plan(pool).alone_because
+    (found,) = METHOD.plan_around(len(things), pool).candidates
+    assert set(range(len(things) + 1, len(pool))) <= set(found)

@@ -1,5 +1,6 @@
 """The standard preset of proposals."""
 
+import cv2
 import numpy as np
 import pytest
 import supervision
@@ -46,6 +47,14 @@ def test_a_short_answer_is_the_start_of_a_long_one(scene, proposals):
     assert list(METHOD.propose_in(load_photo(RGB), scene, top=15).masks) == list(
         proposals.masks[:15]
     )
+
+
+def test_the_number_of_cores_changes_nothing(scene, monkeypatch):
+    photo, found = load_photo(cv2.resize(RGB, None, fx=2.5, fy=2.5)), []
+    for cores in (1, 3):
+        monkeypatch.setattr(cv2, "getNumThreads", lambda cores=cores: cores)
+        found.append(list(METHOD.propose_in(photo, scene, top=30).masks))
+    assert found[0] == found[1]
 
 
 def test_objects_are_few_and_apart(proposals):

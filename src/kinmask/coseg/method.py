@@ -6,7 +6,7 @@ and run anywhere, in any order.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -78,6 +78,24 @@ class CosegMethod:
             for index, pool in enumerate(pools)
         ]
         return Plan(candidates=candidates, context=survey.context, strangers=strangers)
+
+    def plan_around(self, query: int, pool: Sequence[Summary]) -> Plan:
+        """A plan with the query's candidates alone, from a pool that may be of mixed things.
+
+        The pool is halved, keeping the query's nearest photos, until they share its object.
+        """
+        bursts = burst_ids(pool)
+        others = [i for i, burst in enumerate(bursts) if burst != bursts[query]]
+        others.sort(key=lambda i: np.linalg.norm(pool[i].signature - pool[query].signature))
+        kept = list(range(len(pool)))
+        while True:
+            is_last = len(others) <= self.shortlist
+            plan = self.plan([pool[index] for index in kept], keep_all=is_last)
+            found = tuple(kept[index] for index in plan.candidates[kept.index(query)])
+            if found or is_last:
+                return replace(plan, candidates=[found], strangers=frozenset())
+            others = others[: max(len(others) // 2, self.shortlist)]
+            kept = sorted([query, *others])
 
     def features(
         self, query: Description, candidates: Sequence[Description], context: Arrays

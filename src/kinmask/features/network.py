@@ -5,12 +5,10 @@ import threading
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from kinmask.arrays import Array
-
-MOST_THREADS = 4  # more would split matrices so finely that sums are taken in another order
+from kinmask.cores import cores_for_photo
 
 
 class Network:
@@ -26,9 +24,7 @@ class Network:
         return list(self._session().run(None, feed))
 
     def _session(self) -> Any:
-        # Workers pin OpenCV to one thread. Following it keeps the pools from fighting, and lets
-        # a lone photo use several cores.
-        threads = min(max(1, cv2.getNumThreads()), MOST_THREADS)
+        threads = cores_for_photo()
         with self._lock:
             if threads not in self._sessions:
                 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import

@@ -6,11 +6,13 @@ it, and bring the chosen masks to full size.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import cv2
 import numpy as np
 
 from kinmask.arrays import RGB, Array
+from kinmask.cores import side_by_side
 from kinmask.photo import Photo, reduced_shape
 from kinmask.proposals.bank import Bank
 from kinmask.proposals.colour import colour_cost
@@ -73,12 +75,13 @@ class ProposalMethod:
 
     def pool(self, scene: Scene, priors: ShapePriors | None) -> Pool:
         """Every distinct mask. One that several stages find is credited to the first."""
-        pools = [source(scene) for source in self.sources]
+        stages = [partial(source, scene) for source in self.sources]
         if priors is not None and len(priors.groups):
-            pools.append(cut_priors(scene, priors, self.appearance, self.cut_options))
+            stages.append(partial(cut_priors, scene, priors, self.appearance, self.cut_options))
             leaders = priors.projections.bits[priors.groups[:, 0]]
-            pools.append(Pool.of(leaders, "projection", np.arange(len(leaders))))
-        return Pool.join([Pool.of(pack(np.zeros((0, len(scene.graph)), bool)), ""), *pools])
+            stages.append(partial(Pool.of, leaders, "projection", np.arange(len(leaders))))
+        nothing = Pool.of(pack(np.zeros((0, len(scene.graph)), bool)), "")
+        return Pool.join([nothing, *side_by_side(stages)])
 
     def finish(
         self, photo: Photo, scene: Scene, priors: ShapePriors | None, pool: Pool, ranking: Ranking

@@ -75,8 +75,8 @@ def find_partners(
         batch.each_member("Describing", batch.tasks.describe)
         first = {member.key: (photo, member) for photo, member in reversed(batch.photos)}
         members, summaries = batch.tasks.summaries([member for _, member in first.values()])
-        plan = method.plan(summaries, keep_all=True)
-        candidates = [members[index] for index in plan.candidates[members.index(own)]]
+        plan = method.plan_around(members.index(own), summaries)
+        candidates = [members[index] for index in plan.candidates[0]]
         if not candidates:
             return Partners(ranked=[], alone_because=plan.alone_because or "no other photo fits")
         description = batch.tasks.description(own)

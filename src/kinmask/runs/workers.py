@@ -150,7 +150,7 @@ def _cluster_workers(address: str, shared: Path, options: RunOptions) -> Iterato
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
-        raise KinmaskError("a scheduler needs Dask: pip install 'kinmask[cluster]'") from error
+        raise KinmaskError("a scheduler needs Dask: pip install 'dask[distributed]'") from error
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # we say it in one line
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)

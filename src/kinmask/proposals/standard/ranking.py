@@ -1,11 +1,13 @@
 """Predicts each mask's IoU with a whole object, from features that name no class."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from kinmask.arrays import Array
+from kinmask.cores import side_by_side
 from kinmask.features.perceptron import Perceptron
 from kinmask.files import LEARNED, ArrayFormat
 from kinmask.numeric import sigmoid
@@ -53,14 +55,14 @@ def order_by(scene: Scene, pool: Pool, predicted: Array, top: int) -> Ranking:
 def mask_features(scene: Scene, pool: Pool) -> Array:
     """(N, features): each mask's shape, outline, inside, and fit to the instance embedding."""
     blocks = np.array_split(pool.bits, -(-len(pool) // _BLOCK))
-    return np.hstack(
+    outlines, *insides = side_by_side(
         [
-            _outline_features(scene, pool.bits),
-            np.vstack([_inside_features(scene, unpack(each, len(scene.graph))) for each in blocks]),
-            pool.sources[:, None] == np.array(SOURCES),
-        ],
-        dtype=np.float32,
+            partial(_outline_features, scene, pool.bits),
+            *(partial(_inside_features, scene, block) for block in blocks),
+        ]
     )
+    sources = pool.sources[:, None] == np.array(SOURCES)
+    return np.hstack([outlines, np.vstack(insides), sources], dtype=np.float32)
 
 
 def _outline_features(scene: Scene, bits: Array) -> Array:
@@ -93,8 +95,9 @@ def _outline_features(scene: Scene, bits: Array) -> Array:
     return np.column_stack([*shape, sizes.outlines])
 
 
-def _inside_features(scene: Scene, members: Array) -> Array:
+def _inside_features(scene: Scene, bits: Array) -> Array:
     graph, arrays = scene.graph, scene.arrays
+    members = unpack(bits, len(graph))
     weights = members * graph.areas
     area = weights.sum(axis=1)
 

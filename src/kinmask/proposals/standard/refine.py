@@ -1,9 +1,12 @@
 """The pixel-level pass over the best masks."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 
 from kinmask.arrays import Array
+from kinmask.cores import side_by_side
 from kinmask.features.pixel_pass import pixel_pass
 from kinmask.masks import RLE, iou
 from kinmask.masks.enlarge import enlarge
@@ -19,10 +22,12 @@ _LEAST_KEPT = 0.8  # IoU with the mask before; thin things would be smoothed awa
 def refine_best(photo: Photo, scene: Scene, bits: Array) -> dict[int, RLE]:
     """Redraw the first masks' outlines at the working size, then at the photo's own."""
     ease = 0.6 * np.exp(-scene.contours / 0.4)
-    refined = {}
-    for place, members in enumerate(unpack(bits[:REFINED], len(scene.graph))):
+
+    def refine(members: Array) -> RLE:
         mask = members.take(scene.graph.labels)
         cover = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), REACH)
         redrawn = pixel_pass(scene.rgb, 10 * (cover - 0.42), ease)
-        refined[place] = enlarge(redrawn if iou(redrawn, mask) >= _LEAST_KEPT else mask, photo)
-    return refined
+        return enlarge(redrawn if iou(redrawn, mask) >= _LEAST_KEPT else mask, photo)
+
+    best = unpack(bits[:REFINED], len(scene.graph))
+    return dict(enumerate(side_by_side(partial(refine, members) for members in best)))

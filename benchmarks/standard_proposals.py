@@ -177,7 +177,7 @@ def unseen() -> None:
     path = WORK / "head-unseen.onnx"
     seen = [view for view in views.load_views() if not set(view.classes) & set(UNSEEN)]
     if not path.exists():
-        head.train([view for view in seen if view.source in head.ODDS], 1200, path)
+        head.train([view for view in seen if view.source in head.ODDS], head.STEPS, path)
     judged = [each for each in standard_proposals.load_judged() if each.view in seen]
     photos = list({view.photo for view in seen})
     assert METHOD.bank is not None

@@ -23,6 +23,7 @@ from training.head_model import FINE, HeadModel
 from training.optimise import export, fit
 from training.views import VOID, View, load_views
 
+STEPS = 3600
 WINDOW = 10  # tokens along each side of the part that is decoded at full detail
 CONTEXT = 25  # tokens along each side of the part of a large view that is encoded
 ODDS = {"voc": 1.3, "coco": 1.0, "ecssd": 1.1, "caltech": 0.35}
@@ -192,10 +193,10 @@ def main() -> None:
     options = parser.parse_args()
     views = [view for view in load_views() if view.source in ODDS]
     if options.half is None:
-        train(views, options.steps or 3600, HEAD_FILE)
+        train(views, options.steps or STEPS, HEAD_FILE)
     else:
         views = [view for view in views if view.half == options.half]
-        train(views, options.steps or 900, half_head_file(options.half))
+        train(views, options.steps or STEPS // 4, half_head_file(options.half))
 
 
 if __name__ == "__main__":

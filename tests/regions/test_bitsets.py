@@ -29,7 +29,7 @@ def test_packing_loses_nothing(case):
 
 def test_overlaps_agree_with_pixels(case):
     graph, _, bits, masks = case
-    assert bitsets.overlaps(bits, bits, graph.areas) == pytest.approx(dense_ious(masks))
+    assert bitsets.overlaps(bits, graph.areas) == pytest.approx(dense_ious(masks))
 
 
 def test_measures_agree_with_pixels(case):

@@ -108,7 +108,7 @@ def project(
 def group(projections: Projections, areas: Array, options: PriorOptions) -> ShapePriors:
     """Each projection not yet in a group takes those that it overlaps most, by more than half."""
     bits = projections.bits
-    ious, sizes = overlaps(bits, bits, areas), set_areas(bits, areas)
+    ious, sizes = overlaps(bits, areas), set_areas(bits, areas)
     differences = (sizes[:, None] + sizes) * (1 - ious) / (1 + ious)
     ious[(ious <= _GROUP_OVERLAP) | (differences >= _GROUP_DIFFERENCE * areas.sum())] = 0
     nearest = np.argsort(-ious, axis=1, kind="stable")[:, : options.group_size]

@@ -73,12 +73,15 @@ def set_areas(bits: Array, areas: Array) -> Array:
     return np.asarray(unpack(bits, len(areas)) @ areas.astype(np.float32))
 
 
-def overlaps(first: Array, second: Array, areas: Array) -> Array:
-    """(len(first), len(second)) float32 IoU between packed sets."""
-    shared = np.empty((len(first), len(second)), np.float32)
-    _intersect(_words(first, areas), _words(second, areas), _byte_areas(areas), shared)
-    either = set_areas(first, areas)[:, None] + set_areas(second, areas) - shared
-    return np.asarray(shared / np.maximum(either, 1e-9))
+def overlaps(bits: Array, areas: Array) -> Array:
+    """(N, N) float32 IoU between packed sets."""
+    roots = unpack(bits, len(areas)) * np.sqrt(areas, dtype=np.float32)
+    shared = roots @ roots.T  # NumPy sees the symmetry, and does half of the work
+    np.rint(shared, out=shared)
+    either = np.add.outer(shared.diagonal(), shared.diagonal())
+    either -= shared
+    shared /= np.maximum(either, 1, out=either)
+    return np.asarray(shared)
 
 
 def diverse_order(
@@ -123,23 +126,16 @@ def _byte_areas(areas: Array) -> Array:
 
 
 @inline_kernel
-def _shared_area(first: Array, i: int, second: Array, j: int, table: Array) -> np.float32:
+def _shared_area(bits: Array, i: int, j: int, table: Array) -> np.float32:
     total = np.float32(0)
-    for word in range(first.shape[1]):
-        both = first[i, word] & second[j, word]
+    for word in range(bits.shape[1]):
+        both = bits[i, word] & bits[j, word]
         if both:
             part = np.float32(0)
             for byte in range(8):
                 part += table[word, byte, both >> np.uint64(8 * byte) & np.uint64(255)]
             total += part
     return total
-
-
-@kernel
-def _intersect(first: Array, second: Array, table: Array, shared: Array) -> None:
-    for i in range(len(first)):
-        for j in range(len(second)):
-            shared[i, j] = _shared_area(first, i, second, j, table)
 
 
 @kernel
@@ -169,7 +165,7 @@ def _pick(
             if min(sizes[best], sizes[other]) <= bound * max(sizes[best], sizes[other]):
                 continue
             if values[other] >= 0:
-                shared = _shared_area(bits, best, bits, other, table)
+                shared = _shared_area(bits, best, other, table)
                 iou = max(nearest[other], shared / (sizes[best] + sizes[other] - shared))
                 nearest[other] = iou
                 values[other] = scores[other] * (1 - penalty * iou * iou) if iou < duplicate else -1

@@ -12,15 +12,18 @@ from kinmask.features.perceptron import Perceptron
 from kinmask.files import LEARNED, ArrayFormat
 from kinmask.numeric import sigmoid
 from kinmask.proposals.parts import Pool, Ranking, Scene
+from kinmask.proposals.standard.coverage import covering_order, guess_weights
 from kinmask.proposals.standard.scene import arc_distances, seed_logits
-from kinmask.regions.bitsets import diverse_order, measure, unpack
+from kinmask.regions.bitsets import diverse_order, measure, overlaps, set_areas, unpack
 
 RANKER_FILE = LEARNED / "standard_proposals.npz"
 _FORMAT = ArrayFormat("mask ranker", 1)
 SOURCES = ("hierarchy", "embedding cut", "shape cut", "projection")
-CONSIDERED = 4500  # the best predicted masks, which are put in order
-PENALTY, DUPLICATE = 1.0, 0.95
-TEMPER = 0.6  # scores are predicted IoU to this power, which lets doubtful objects in sooner
+CONSIDERED = 6000  # the best predicted masks
+VARIED = 1500  # of which this many, chosen for their variety, are put in order of coverage
+PENALTY, DUPLICATE = 0.75, 0.96
+TEMPER = 0.6  # predicted IoU counts to this power in that choice, which lets doubtful objects in
+_HALF_SCORE = 0.15  # the gain in coverage that scores 0.5
 _BLOCK = 1024
 
 
@@ -40,16 +43,22 @@ class MaskRanker:
 
 
 def order_by(scene: Scene, pool: Pool, predicted: Array, top: int) -> Ranking:
-    best = np.argsort(-predicted, kind="stable")[:CONSIDERED]
-    order, scores = diverse_order(
+    areas, best = scene.graph.areas, np.argsort(-predicted, kind="stable")[:CONSIDERED]
+    places, _ = diverse_order(
         pool.bits[best],
-        scene.graph.areas,
+        areas,
         predicted[best] ** TEMPER,
-        top=top,
+        top=max(top, VARIED),
         penalty=PENALTY,
         duplicate=DUPLICATE,
     )
-    return Ranking(order=best[order], scores=scores, predicted_iou=predicted[best[order]])
+    varied, rest = np.split(best[places], [VARIED])
+    ious, sizes = overlaps(pool.bits[varied], areas), set_areas(pool.bits[varied], areas)
+    weights = guess_weights(ious, predicted[varied], sizes / areas.sum())
+    places, gains = covering_order(ious, weights, top)
+    order = np.concatenate([varied[places], rest])
+    scores = np.pad(gains / (gains + _HALF_SCORE), (0, len(rest)))
+    return Ranking(order=order, scores=scores, predicted_iou=predicted[order])
 
 
 def mask_features(scene: Scene, pool: Pool) -> Array:

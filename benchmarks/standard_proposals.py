@@ -35,8 +35,9 @@ from kinmask.proposals.instances import split_by
 from kinmask.proposals.method import ProposalMethod
 from kinmask.proposals.parts import Pool, Scene
 from kinmask.proposals.standard.scene import TOKENS, TokenScenes
-from training.data import DATA, WORK
+from training.data import DATA, WORK, tuning_names
 from training.scenes import set_overlaps
+from training.views import View, load_views
 
 METHOD = standard.method()
 SCENES = TokenScenes(Head())
@@ -170,14 +171,26 @@ def transfer() -> None:
     print_table(["Best IoU", "Photos", "10", "100"], rows)
 
 
+def _shows_unseen(view: View) -> bool:
+    return bool(set(view.classes) & set(UNSEEN))
+
+
+def _head_without(name: str, left_out: Callable[[View], bool]) -> TokenScenes:
+    """Scenes by a head that is trained like the shipped one, once, on fewer views."""
+    from training import head
+
+    path = WORK / f"head-without-{name}.onnx"
+    if not path.exists():
+        head.train([view for view in head.head_views() if not left_out(view)], head.STEPS, path)
+    return TokenScenes(Head(path))
+
+
 def unseen() -> None:
     """Trains a head, bank and ranker without any photo of five classes, and scores those five."""
-    from training import head, standard_proposals, views
+    from training import standard_proposals
 
-    path = WORK / "head-unseen.onnx"
-    seen = [view for view in views.load_views() if not set(view.classes) & set(UNSEEN)]
-    if not path.exists():
-        head.train([view for view in seen if view.source in head.ODDS], head.STEPS, path)
+    scenes = _head_without("five", _shows_unseen)
+    seen = [view for view in load_views() if not _shows_unseen(view)]
     judged = [each for each in standard_proposals.load_judged() if each.view in seen]
     photos = list({view.photo for view in seen})
     assert METHOD.bank is not None
@@ -186,7 +199,6 @@ def unseen() -> None:
         bank=METHOD.bank.only(np.isin(METHOD.bank.photos, photos)),
         ranker=standard_proposals.fit_mask_ranker(judged),
     )
-    scenes = TokenScenes(Head(path))
     blind = [Found.of(s, _propose(s, scene_of(s, scenes), method).masks) for s in voc()]
     rows = [
         [
@@ -200,14 +212,20 @@ def unseen() -> None:
 
 
 def coco() -> None:
-    """The tuning fifth of COCO, seen by heads and a ranker that never learned from it."""
-    from training import standard_proposals
-
-    judged = standard_proposals.load_judged()
-    held = [each for each in judged if each.view.tuning and each.view.source == "coco"]
-    best = np.hstack([standard_proposals.ranked_best(each, METHOD.ranker) for each in held])
-    rows = [[best.shape[1], *(100 * average_recall(row) for row in best)]]
-    print_table(["Objects", *(f"AR at {count}" for count in SHOWN)], rows)
+    """The tuning fifth of COCO, seen by a head and a ranker that never learned from it."""
+    scenes = _head_without("tuning", lambda view: view.tuning)
+    samples = read_dataset(DATA / "coco" / "instances.json")
+    held = tuning_names(sample.name for sample in samples)
+    assert METHOD.bank is not None
+    method = replace(METHOD, bank=METHOD.bank.only(~np.isin(METHOD.bank.photos, list(held))))
+    samples = [each for each in samples if each.name in held and each.truth().objects]
+    found = [Found.of(s, _propose(s, scene_of(s, scenes), method).masks) for s in samples]
+    best, areas = np.hstack([f.best for f in found]), np.hstack([f.areas for f in found])
+    rows = []
+    for name, (least, most) in {"all": (0, np.inf), **SIZES}.items():
+        among = best[np.isin(COUNTS, SHOWN)][:, (least <= areas) & (areas < most)]
+        rows.append([name, among.shape[1], *(100 * average_recall(row) for row in among)])
+    print_table(["AR by size", "Objects", *map(str, SHOWN)], rows)
 
 
 def instances() -> None:

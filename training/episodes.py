@@ -18,8 +18,8 @@ from kinmask.features.outline import Outliner
 from kinmask.numeric import unit
 from kinmask.regions.kmeans import kmeans
 from training.data import WORK
-from training.head import close_void, half_head_file
-from training.views import VOID, View, load_views
+from training.head import half_head_file
+from training.views import VOID, View, close_void, load_views
 
 KINDS = {
     "class": 0.47,

@@ -17,13 +17,14 @@ from torch.nn import functional as F
 
 from kinmask.arrays import Array
 from kinmask.features.head import CELL, HEAD_FILE, KIND, SAME_OBJECT
-from kinmask.masks.dense import fill_from_nearest
+from training import collages
 from training.data import WORK
 from training.head_model import FINE, HeadModel
 from training.optimise import export, fit
-from training.views import VOID, View, load_views
+from training.views import VOID, View, close_void, load_views
 
-STEPS = 3600
+STEPS, HALF_STEPS = 5400, 900
+COLLAGES = 0.45  # their share of the examples
 WINDOW = 10  # tokens along each side of the part that is decoded at full detail
 CONTEXT = 25  # tokens along each side of the part of a large view that is encoded
 ODDS = {"voc": 1.3, "coco": 1.0, "ecssd": 1.1, "caltech": 0.35}
@@ -34,15 +35,6 @@ BACKGROUND_TRUST = {"voc": 0.5, "coco": 0.8, "ecssd": 0.3, "caltech": 0.3}
 
 def half_head_file(half: int) -> Path:
     return WORK / f"head-{half}.onnx"
-
-
-def close_void(labels: Array) -> Array:
-    """Give the thin void band around VOC's objects to the nearest label."""
-    void = labels == VOID
-    if not void.any() or void.all():
-        return labels
-    filled, distances = fill_from_nearest(labels, ~void)
-    return np.where(distances < 6, filled, VOID).astype(np.uint8)
 
 
 def _pool(image: Array, factor: int) -> Tensor:
@@ -73,8 +65,12 @@ class Lessons(nn.Module):
         self.rng = np.random.default_rng(seed)
         self.views = views
         odds = np.array([ODDS[view.source] for view in views])
+        is_collage = np.array([view.kind == "collage" for view in views])
+        odds[is_collage] = (
+            COLLAGES / (1 - COLLAGES) * odds[~is_collage].sum() / max(is_collage.sum(), 1)
+        )
         self.odds = odds / odds.sum()
-        named = (view for view in views if view.source != "ecssd")
+        named = (view for view in views if view.source != "ecssd" and view.kind != "collage")
         self.photo_counts = Counter(name for view in named for name in set(view.classes))
         self.class_ids = {name: i + 1 for i, name in enumerate(sorted(self.photo_counts))}
         self.proxies = nn.Parameter(0.1 * torch.randn(len(self.class_ids), KIND))
@@ -152,8 +148,9 @@ class Lessons(nn.Module):
         weight[0] = 0.25
         areas = np.bincount(labels.ravel(), minlength=VOID + 1)
         for label, name in enumerate(view.classes, 1):
-            target[label] = self.class_ids[name]
-            weight[label] = (40 / self.photo_counts[name] * 60 / (areas[label] + 10)) ** 0.35
+            if name in self.class_ids:
+                target[label] = self.class_ids[name]
+                weight[label] = (40 / self.photo_counts[name] * 60 / (areas[label] + 10)) ** 0.35
         logits = 14 * kind.flatten(0, 1) @ F.normalize(self.proxies, dim=1).T
         logits = F.pad(logits, (1, 0), value=6.0)  # background is whatever is near no class
         entropy = F.cross_entropy(
@@ -175,6 +172,10 @@ class Lessons(nn.Module):
         return mask_loss(SAME_OBJECT - distance, truth.repeat(2, 1), known)
 
 
+def head_views() -> list[View]:
+    return [view for view in load_views() if view.source in ODDS] + load_views(collages.SUBFOLDER)
+
+
 def train(views: Sequence[View], steps: int, path: Path) -> None:
     torch.manual_seed(0)
     lessons = Lessons(views, seed=0).to(memory_format=torch.channels_last)
@@ -191,12 +192,13 @@ def main() -> None:
     parser.add_argument("--half", type=int, choices=[0, 1])
     parser.add_argument("--steps", type=int)
     options = parser.parse_args()
-    views = [view for view in load_views() if view.source in ODDS]
+    views = head_views()
     if options.half is None:
         train(views, options.steps or STEPS, HEAD_FILE)
     else:
-        views = [view for view in views if view.half == options.half]
-        train(views, options.steps or STEPS // 4, half_head_file(options.half))
+        # A collage mixes photos of both halves.
+        views = [view for view in views if view.half == options.half and view.kind != "collage"]
+        train(views, options.steps or HALF_STEPS, half_head_file(options.half))
 
 
 if __name__ == "__main__":

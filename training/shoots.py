@@ -10,9 +10,8 @@ import cv2
 import numpy as np
 
 from kinmask.arrays import RGB, Array, Mask
-from training.head import close_void
 from training.series import HEIGHT, WIDTH
-from training.views import View, load_views
+from training.views import View, close_void, load_views
 
 SHOOTS, FRAMES = 170, 5
 _LEAST_AREA = 2500  # pixels of a cut-out

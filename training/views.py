@@ -14,6 +14,7 @@ from kinmask.arrays import RGB, Array
 from kinmask.features.backbone import Tokens, load_backbone, resample
 from kinmask.features.head import CELL
 from kinmask.formats.datasets import Sample, read_dataset
+from kinmask.masks.dense import fill_from_nearest
 from kinmask.photo import load_photo
 from training.data import DATA, WORK, tuning_names
 
@@ -39,7 +40,7 @@ class View:
     key: str
     source: str  # ecssd, caltech, voc, coco, series or shoot
     photo: str
-    kind: str  # whole, crop or large
+    kind: str  # whole, crop, large or collage
     classes: list[str]
     tuning: bool
 
@@ -77,8 +78,18 @@ class View:
         return self.source in CROPS
 
 
-def load_views() -> list[View]:
-    return [View(**json.loads(path.read_text())) for path in sorted(FOLDER.glob("*.json"))]
+def load_views(subfolder: str = "") -> list[View]:
+    paths = sorted((FOLDER / subfolder).glob("*.json"))
+    return [View(**json.loads(path.read_text())) for path in paths]
+
+
+def close_void(labels: Array) -> Array:
+    """Give the thin void band around VOC's objects to the nearest label."""
+    void = labels == VOID
+    if not void.any() or void.all():
+        return labels
+    filled, distances = fill_from_nearest(labels, ~void)
+    return np.where(distances < 6, filled, VOID).astype(np.uint8)
 
 
 def training_samples() -> Iterator[tuple[str, Sample, bool]]:

@@ -98,7 +98,7 @@ def cosegment(
     folder = None if out is None else Path(out)
     found = _inputs(photos, folder, on_problem)
     if isinstance(photos, str | os.PathLike):
-        found = inputs.grouped(found, Path(photos), one_group=one_group)
+        found = inputs.grouped(found, one_group=one_group)
     if labels is not None:
         found = _with_labels(found, labels, on_problem)
     if folder is None:

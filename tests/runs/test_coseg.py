@@ -160,6 +160,22 @@ def test_class_ids_stay_put(cli, tmp_path, out):
     fill(tmp_path / "zoo/cat", 1, 2)
     shutil.rmtree(tmp_path / "zoo/dog")
     assert ids() == {"dog": 1, "emu": 2, "cat": 3}
+    assert "class ids stay put: dog\n" in cli("export", out, "-f", "yolo").stdout
+
+
+def test_several_folders_or_photos_are_grouped_by_their_folders(cli, tmp_path, out):
+    for seed, name in enumerate(("dog", "emu", "yak")):
+        fill(tmp_path / "zoo" / name, 2, 2 * seed)
+    printed = cli("coseg", tmp_path / "zoo/dog", tmp_path / "zoo/emu", "-o", out).stdout
+    assert "4 photos in 2 groups:\n  dog: 2 photos\n  emu: 2 photos" in printed
+    printed = cli("coseg", *(tmp_path / "zoo/yak").iterdir(), "-o", out).stdout
+    assert "2 photos in 1 group:\n  yak: 2 photos" in printed
+
+
+@pytest.mark.parametrize("command", [["segment"], ["export", "-f", "coco"], ["eval", "--truth=."]])
+def test_a_files_name_is_not_taken_for_the_output_folder(cli, photos, tmp_path, command):
+    refusal = cli(*command, photos, "-o", tmp_path / "cut.png", status=2).output
+    assert "give a folder" in refusal and not (tmp_path / "cut.png").exists()
 
 
 def test_results_show_themselves():

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
-from kinmask.cli.options import Exporting, Format, Jobs, Split, check_export_options
+from kinmask.cli.options import Exporting, Format, Jobs, Split, check_export_options, out_option
 from kinmask.errors import KinmaskError
 
 if TYPE_CHECKING:
@@ -21,10 +21,7 @@ def export(
     folder: RunFolder,
     *,
     formats: Annotated[list[Format], Option("--format", "-f", help="Can be repeated.")],
-    out: Annotated[
-        Path | None,
-        Option("--out", "-o", metavar="FOLDER", help="[default: the format's folder in OUT]"),
-    ] = None,
+    out: Annotated[Path | None, out_option("[default: the format's folder in OUT]")] = None,
     reviewed_only: Annotated[
         bool, Option("--reviewed-only", help="Only the photos that you reviewed or labelled.")
     ] = False,
@@ -64,10 +61,7 @@ def evaluate(
     only_predicted: Annotated[
         bool, Option("--only-predicted", help="Leave out the photos that have no prediction.")
     ] = False,
-    out: Annotated[
-        Path | None,
-        Option("--out", "-o", metavar="FOLDER", help="For scores and plots. [default: OUT/eval]"),
-    ] = None,
+    out: Annotated[Path | None, out_option("For scores and plots. [default: OUT/eval]")] = None,
 ) -> None:
     """Score masks against the truth, with plots."""
     from kinmask.evaluation import plots, report

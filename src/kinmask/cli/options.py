@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import BadParameter, Option
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from kinmask.formats.export import ExportOptions
 
 DEFAULT_OUT = Path("kinmask-out")
+_FILE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".json", ".xml", ".yaml", ".zip")
 
 
 class Format(StrEnum):
@@ -29,7 +30,17 @@ class Format(StrEnum):
     CVAT = "cvat"
 
 
-Out = Annotated[Path, Option("--out", "-o", metavar="FOLDER", help="The output folder.")]
+def _folder(path: Path | None) -> Path | None:
+    if path and path.suffix.lower() in _FILE_SUFFIXES and not path.exists():
+        raise BadParameter(f"{path} is a file's name; give a folder, which gets several files")
+    return path
+
+
+def out_option(help: str) -> Any:
+    return Option("--out", "-o", metavar="FOLDER", help=help, callback=_folder)
+
+
+Out = Annotated[Path, out_option("The output folder.")]
 Jobs = Annotated[
     int | None, Option("--jobs", "-j", min=1, metavar="N", help="Threads. [default: all cores]")
 ]

@@ -24,13 +24,13 @@ from kinmask.presets import DEFAULT_PARTNERS, DEFAULT_TOP
 if TYPE_CHECKING:
     from kinmask.cli.terminal import Terminal
 
-Paths = Annotated[list[Path], Argument(metavar="PATH...", help="Photos, or folders of them.")]
+Paths = Annotated[list[Path], Argument(metavar="PATH", help="Photos, or folders of them.")]
 PARTNERS_PICTURE = "partners.png"
 
 
 def coseg(
     terminal: "Terminal",
-    folder: Annotated[Path, Argument(help="Photos in folders of one name are one group.")],
+    paths: Paths,
     *,
     out: Out = DEFAULT_OUT,
     one_group: Annotated[bool, Option("--one-group", help="Pool all the photos.")] = False,
@@ -50,17 +50,19 @@ def coseg(
     formats: Formats = None,
     exporting: Exporting,
 ) -> None:
-    """Find the object that the photos have in common."""
+    """Find the object that the photos have in common.
+
+    The photos in folders of one name are one group.
+    """
     from kinmask.cli.running import run_job, run_options
     from kinmask.runs.inputs import find_inputs, grouped, labelled_from_folder
     from kinmask.runs.job import Job
     from kinmask.runs.publish import Exports
 
     check_export_options(formats or [], exporting)
-    if folder.is_file():
-        raise KinmaskError(f"{folder}: not a folder; for one photo, use `kinmask segment`")
-    inputs = find_inputs([folder], out=out, on_problem=terminal.problem)
-    inputs = grouped(inputs, folder, one_group=one_group)
+    if len(paths) == 1 and paths[0].is_file():
+        raise KinmaskError(f"{paths[0]}: not a folder; for one photo, use `kinmask segment`")
+    inputs = grouped(find_inputs(paths, out=out, on_problem=terminal.problem), one_group=one_group)
     if labels is not None:
         inputs = labelled_from_folder(inputs, labels, terminal.problem)
     settings = replace(settings, ranker=ranker, bank=bank)

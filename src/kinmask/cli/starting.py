@@ -50,7 +50,7 @@ def demo(
     options = run_options(terminal, jobs)
 
     terminal.say(f"$ kinmask coseg {photos} -o {out} --format cutout", "cyan")
-    job, groups = Job(kind="coseg", settings=settings), grouped(inputs, photos, one_group=False)
+    job, groups = Job(kind="coseg", settings=settings), grouped(inputs, one_group=False)
     run_job(terminal, job, groups, out, options, Exports(formats=["cutout"]))
 
     pool = out / "proposals"

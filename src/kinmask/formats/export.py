@@ -168,6 +168,7 @@ class _Export:
         stems = output_stems(self._names, flat=layout.flat_names)
         sizes: Counter[str] = Counter()
         losses: list[tuple[float, str]] = []
+        unused = set(self.report.class_ids)
 
         def encode(result: PhotoResult) -> layouts.Example:
             jpeg = _upright_jpeg(result.photo())
@@ -176,6 +177,7 @@ class _Export:
         def examples() -> Iterator[layouts.Example]:
             for result, example in self._each(map(self._load, chosen), encode):
                 sizes[example.split] += 1
+                unused.difference_update(each.category for each in example.result.instances)
                 losses.extend((1 - kept, result.name) for kept in example.polygon_ious)
                 if len(example.result.instances) < len(result.instances):
                     count = len(example.result.instances)
@@ -184,6 +186,9 @@ class _Export:
 
         layout.write(examples(), self._write)
         self.report.notes += _split_notes(sizes) + _polygon_notes(losses)
+        if sizes and unused:
+            names = some_of(sorted(unused))
+            self.report.notes.append(f"Listed with no mask, so that class ids stay put: {names}")
 
     def _choose(self, why_not: Callable[[PhotoResult], str | None]) -> list[_Chosen]:
         chosen = []

@@ -87,9 +87,10 @@ def _source(photo: PhotoLike) -> Source:
     return absolute(loaded.path) if loaded.path else loaded
 
 
-def grouped(inputs: Iterable[Input], folder: Path, *, one_group: bool) -> list[Input]:
-    """Give each photo of `folder` its group: its own folder's name, or else that of `folder`."""
-    outer = group_of(absolute(folder) / "photo") or DEFAULT_CATEGORY
+def grouped(inputs: Sequence[Input], *, one_group: bool) -> list[Input]:
+    """Group the photos of `find_inputs` by their folders' names, or all by the top folder's."""
+    top = str(inputs[0].source)[: -len(inputs[0].name)]
+    outer = group_of(Path(top, "photo")) or DEFAULT_CATEGORY
     return [
         replace(each, group=outer if one_group else group_of(each.name) or outer) for each in inputs
     ]

@@ -149,9 +149,10 @@ def partners() -> None:
 
 
 def strangers() -> None:
+    """Five draws of the six strangers for each group."""
     rng, classes = np.random.default_rng(0), groups("caltech/val")
     members, others = [], []
-    for name, cases in classes.items():
+    for name, cases in 5 * [*classes.items()]:
         pool = [each for other, group in classes.items() if other != name for each in group]
         group = cases + [pool[index] for index in rng.choice(len(pool), 6, replace=False)]
         empty = [not mask.any() for mask in cosegment(group).masks]

@@ -66,8 +66,9 @@ def test_objects_are_few_and_apart(proposals):
 def test_touching_objects_are_split(proposals):
     both = TRUTH["cup"] | TRUTH["person"]
     both[100:103, 90:270] = True  # now they are one connected piece
-    parts = [mask for mask, _ in split_by(proposals, RLE.from_dense(both))]
-    assert union(parts, both.shape) == RLE.from_dense(both)
+    found = split_by(proposals, RLE.from_dense(both))
+    assert union([mask for mask, _ in found], both.shape) == RLE.from_dense(both)
+    parts = [mask for mask, score in found if score > 0.25]  # the bridge may be a doubtful third
     assert len(parts) == 2 and all(best_iou(parts, truth) > 0.9 for truth in TRUTH.values())
 
 

@@ -20,6 +20,7 @@ _POOL = 200
 _SIDE = 500  # of the picture on which the pixels are shared out
 _MOSTLY_FREE = 0.8  # of a seed's pixels in the mask
 _LEAST_MERIT = 0.2  # of any seed but the first
+_SIZE_POWER = 0.15  # an instance that is small beside the largest is more often wrong
 _SPECK = 0.02  # of the mask's area: a smaller piece with no seed is no object of its own
 
 
@@ -28,7 +29,7 @@ def split_instances(method: ProposalMethod, photo: Photo, mask: RLE) -> list[tup
 
     The best proposals that lie in the mask and not on each other are the seeds, and every other
     pixel of the mask goes to the nearest seed. A score is the seed's predicted IoU (its rank
-    score, where there is no predictor), times the instance's IoU with it.
+    score, where there is no predictor), times the instance's IoU with it, and less for a small one.
     """
     if not mask.area:
         return []
@@ -69,4 +70,5 @@ def split_by(proposals: Proposals, mask: RLE) -> list[tuple[RLE, float]]:
         common = int(intersections([instance], [seed])[0, 0])
         if instance.area:
             instances.append((instance, worth * common / (instance.area + seed.area - common)))
-    return instances
+    largest = max(instance.area for instance, _ in instances)
+    return [(each, score * (each.area / largest) ** _SIZE_POWER) for each, score in instances]

@@ -7,7 +7,7 @@ exemplars. The ranker doesn't learn from the tuning split, and prints its figure
 import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -16,12 +16,13 @@ from kinmask.arrays import Array
 from kinmask.evaluation.metrics import best_within
 from kinmask.features.backbone import resample
 from kinmask.features.head import Head
+from kinmask.features.perceptron import Perceptron
 from kinmask.formats.datasets import Truth
 from kinmask.masks import RLE
 from kinmask.proposals import standard
 from kinmask.proposals.bank import Bank, assemble_bank, describe_objects
 from kinmask.proposals.parts import Pool, Scene
-from kinmask.proposals.standard.ranking import MaskRanker, mask_features, order_by
+from kinmask.proposals.standard.ranking import MaskRanker, mask_features
 from kinmask.proposals.standard.scene import TokenScenes
 from training.data import WORK
 from training.head import half_head_file
@@ -106,8 +107,21 @@ def fit_mask_ranker(judged: Sequence[Judged]) -> MaskRanker:
         rows.append(each.features[kept])
         targets.append(best[kept])
         weights.append((_emphasis(each) / np.sqrt(chance))[kept])
-    table = map(np.concatenate, (rows, targets, weights))
-    return MaskRanker(fit_perceptron(*table, hidden=(96, 48), steps=6000, noise=0.1))
+    features, *rest = map(np.concatenate, (rows, targets, weights))
+    fit = partial(fit_perceptron, hidden=(96, 48), steps=6000, noise=0.1)
+    used = _blind_features(judged[0])
+    first, *layers = fit(features[:, used], *rest).layers
+    widened = np.zeros((len(used) + 1, first.shape[1]), first.dtype)
+    widened[np.append(used, True)] = first  # the last row is the bias
+    return MaskRanker(fit(features, *rest), Perceptron((widened, *layers)))
+
+
+def _blind_features(judged: Judged) -> Array:
+    """Which features don't depend on saliency or objectness."""
+    scene = unseen_scene(judged.view)
+    turned = {name: 1 - scene.arrays[name] for name in ("saliency", "objectness")}
+    other = replace(scene, arrays={**scene.arrays, **turned})
+    return (mask_features(scene, judged.pool) == mask_features(other, judged.pool)).all(axis=0)
 
 
 def _emphasis(judged: Judged) -> Array:
@@ -123,8 +137,7 @@ def _emphasis(judged: Judged) -> Array:
 
 def ranked_best(judged: Judged, ranker: MaskRanker) -> Array:
     """(COUNTS, objects): each object's best IoU among the first masks."""
-    predicted = ranker.predictor(judged.features)
-    order = order_by(unseen_scene(judged.view), judged.pool, predicted, max(COUNTS)).order
+    order = ranker.rank(unseen_scene(judged.view), judged.pool, judged.features, max(COUNTS)).order
     return best_within(judged.overlaps[order], COUNTS)
 
 

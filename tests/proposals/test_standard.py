@@ -1,5 +1,7 @@
 """The standard preset of proposals."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from kinmask.proposals.bank import assemble_bank, describe_objects
 from kinmask.proposals.instances import split_by
 from kinmask.proposals.standard.ranking import SOURCES
 from kinmask.proposals.standard.scene import same_object
+from kinmask.regions.bitsets import unpack
 from tests.coseg.test_standard import folder_photo
 
 METHOD = standard.method()
@@ -55,6 +58,14 @@ def test_the_number_of_cores_changes_nothing(scene, monkeypatch):
         monkeypatch.setattr(cv2, "getNumThreads", lambda cores=cores: cores)
         found.append(list(METHOD.propose_in(photo, scene, top=30).masks))
     assert found[0] == found[1]
+
+
+def test_objects_that_the_head_takes_for_background_still_come_early(scene):
+    faint = {name: 0.02 * scene.arrays[name] for name in ("saliency", "objectness")}
+    unseen, pool = replace(scene, arrays={**scene.arrays, **faint}), METHOD.pool(scene, None)
+    first = unpack(pool.bits[METHOD.ranker(unseen, pool, 10).order], len(scene.graph))
+    for truth in TRUTH.values():
+        assert max(iou(each[scene.graph.labels], truth) for each in first) > 0.8
 
 
 def test_objects_are_few_and_apart(proposals):

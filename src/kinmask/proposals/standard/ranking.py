@@ -30,19 +30,26 @@ _BLOCK = 1024
 @dataclass(frozen=True)
 class MaskRanker:
     predictor: Perceptron
+    blind: Perceptron  # to saliency and objectness, which miss kinds that the head never saw
 
     def __call__(self, scene: Scene, pool: Pool, top: int) -> Ranking:
-        return order_by(scene, pool, self.predictor(mask_features(scene, pool)), top)
+        return self.rank(scene, pool, mask_features(scene, pool), top)
+
+    def rank(self, scene: Scene, pool: Pool, features: Array, top: int) -> Ranking:
+        predicted = self.predictor(features)
+        order, scores = _order_by(scene, pool, np.maximum(predicted, self.blind(features)), top)
+        return Ranking(order=order, scores=scores, predicted_iou=predicted[order])
 
     def save(self) -> None:
-        _FORMAT.save(RANKER_FILE, self.predictor.to_arrays("iou"))
+        _FORMAT.save(RANKER_FILE, self.predictor.to_arrays("iou") | self.blind.to_arrays("blind"))
 
     @classmethod
     def load(cls) -> Self:
-        return cls(Perceptron.from_arrays(_FORMAT.load(RANKER_FILE)[0], "iou"))
+        arrays, _ = _FORMAT.load(RANKER_FILE)
+        return cls(*(Perceptron.from_arrays(arrays, name) for name in ("iou", "blind")))
 
 
-def order_by(scene: Scene, pool: Pool, predicted: Array, top: int) -> Ranking:
+def _order_by(scene: Scene, pool: Pool, predicted: Array, top: int) -> tuple[Array, Array]:
     areas, best = scene.graph.areas, np.argsort(-predicted, kind="stable")[:CONSIDERED]
     places, _ = diverse_order(
         pool.bits[best],
@@ -56,9 +63,8 @@ def order_by(scene: Scene, pool: Pool, predicted: Array, top: int) -> Ranking:
     ious, sizes = overlaps(pool.bits[varied], areas), set_areas(pool.bits[varied], areas)
     weights = guess_weights(ious, predicted[varied], sizes / areas.sum())
     places, gains = covering_order(ious, weights, top)
-    order = np.concatenate([varied[places], rest])
     scores = np.pad(gains / (gains + _HALF_SCORE), (0, len(rest)))
-    return Ranking(order=order, scores=scores, predicted_iou=predicted[order])
+    return np.concatenate([varied[places], rest]), scores
 
 
 def mask_features(scene: Scene, pool: Pool) -> Array:

@@ -166,7 +166,7 @@ class Proposals:
         kept: Array = order[(shared >= _INSIDE_BOX * areas)[order]]
         return replace(self[kept], scores=fit[kept].astype(np.float32))
 
-    def objects(self, *, min_iou: float = 0.6) -> "Proposals":
+    def objects(self, *, min_iou: float = 0.65) -> "Proposals":
         """The few confident masks, best first, trimmed so that no pixel is in two of them.
 
         A mask is confident if its predicted IoU reaches `min_iou`; with no predictor, if it is

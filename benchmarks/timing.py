@@ -58,7 +58,7 @@ def cases(preset: str) -> Iterator[Case]:
     for job in ("segment", "propose"):
         for name, file in PHOTOS.items():
             call = f"kinmask.{job}({file!r}, {option})"
-            yield Case(f"{job} {name}", f"{job} {file} {flag} -o out/{job}-{file}", call)
+            yield Case(f"{job} {name}", f"{job} {file} {flag} -o out/{job}-{Path(file).stem}", call)
     bank = f"{preset}-bank.npz"
     call = f"kinmask.propose('photo.jpg', bank={bank!r}, {option})"
     yield Case("propose, 10x bank", f"propose photo.jpg {flag} --bank {bank} -o out/bank", call)
@@ -76,7 +76,7 @@ def cases(preset: str) -> Iterator[Case]:
         yield Case(f"train partners {size}", f"train partners set{size} {flag} -o out/r{size}.npz")
     yield Case("demo", f"demo {flag} -o out/demo")
     yield Case("warmup", f"warmup {flag}")
-    for name, out in (("2", "out/2"), ("12 MP", "out/segment-12mp.jpg"), ("500", "out/500")):
+    for name, out in (("2", "out/2"), ("12 MP", "out/segment-12mp"), ("500", "out/500")):
         opened = f"review = kinmask.Review({out!r}); name = review.left()[0]; photo = review[name]"
         click = "review.correct(name, kinmask.review.Click(photo.width / 2, photo.height / {}))"
         command = f"review {out} --no-browser"

@@ -1,17 +1,18 @@
 """The superpixels at the photo's full size, as runs down its columns."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kinmask.arrays import Array
+from kinmask.cores import side_by_side
 from kinmask.jit import kernel
 from kinmask.masks import RLE
 
-_STRIP = 1 << 22  # pixels that are enlarged at once
+_STRIP = 1 << 20  # pixels that are enlarged at once
 _TAPS = 6
 
 
@@ -68,10 +69,10 @@ def tile(labels: Array, height: int, width: int, alpha: Array | None = None) -> 
     as_floats, square = columns.astype(np.float32), np.ones((3, 3), np.uint8)
     settled = cv2.erode(as_floats, square) == cv2.dilate(as_floats, square)
     (xs, x_weights), (ys, y_weights) = _taps(len(columns), width), _taps(len(labels), height)
-    votes, step = np.zeros(count, np.float32), max(1, _STRIP // height)
-    found, starts = [], []
-    for left in range(0, width, step):
-        part = slice(left, left + step)
+    step = max(1, _STRIP // height)
+
+    def runs(left: int) -> tuple[Array, Array]:
+        part, votes = slice(left, left + step), np.zeros(count, np.float32)
         if labels.shape == (height, width):
             strip = columns[part]
         else:
@@ -82,8 +83,10 @@ def tile(labels: Array, height: int, width: int, alpha: Array | None = None) -> 
         begins = np.ones(strip.shape, bool)
         np.not_equal(strip[:, 1:], strip[:, :-1], out=begins[:, 1:])
         places = np.flatnonzero(begins)
-        found.append(strip.ravel()[places])
-        starts.append(places + left * height)
+        return strip.ravel()[places], places + left * height
+
+    strips = side_by_side(partial(runs, left) for left in range(0, width, step))
+    found, starts = zip(*strips, strict=True)
     return Tiling(
         height=height,
         width=width,

@@ -10,6 +10,7 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 from kinmask.review import Review
 from kinmask.review.server import create_app, listen
+from kinmask.runs.workers import single_threaded_libraries
 
 _STAGE_MARGIN = 16  # as in stage.js
 
@@ -18,7 +19,7 @@ _STAGE_MARGIN = 16  # as in stage.js
 def serving(review: Review) -> Iterator[str]:
     """The address of a server on a thread of this process."""
     server = uvicorn.Server(uvicorn.Config(create_app(review), log_level="warning", ws="none"))
-    with listen(0) as listener:
+    with single_threaded_libraries(), listen(0) as listener:
         address = "http://{}:{}".format(*listener.getsockname())
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()

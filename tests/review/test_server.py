@@ -1,6 +1,7 @@
 import errno
 import io
 import os
+import socket
 import sys
 import time
 from contextlib import ExitStack
@@ -44,6 +45,7 @@ def eventually(check):
 
 def test_it_listens_on_loopback_only_and_names_a_taken_port():
     with listen(0) as listener:
+        assert listener.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
         host, port = listener.getsockname()
         assert host == "127.0.0.1"
         with pytest.raises(KinmaskError, match=f"port {port}"):

@@ -71,15 +71,16 @@ def create_app(review: Review) -> Starlette:
 def listen(port: int) -> socket.socket:
     """A socket on loopback. Port 0 is any free one."""
     try:
-        return socket.create_server((LOOPBACK, port))
+        listener = socket.create_server((LOOPBACK, port))
     except OSError as error:
         raise KinmaskError(f"port {port}: taken or not allowed; choose another --port") from error
+    # Every reply ends in a small packet, which must not wait for the previous one's receipt.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def serve(review: Review, listener: socket.socket) -> None:
     """Answer requests until Ctrl-C."""
-    # Every reply ends in a small packet, which must not wait for the previous one's receipt.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(create_app(review), log_level="warning", ws="none", proxy_headers=False)
     with single_threaded_libraries(), suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])

@@ -19,7 +19,7 @@ from kinmask.cli.starting import DEMO_PHOTOS, sample_photo
 from kinmask.presets import DEFAULT_PRESET, Preset
 
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "review.png"
-SHOWN, POINTER = "motorcycle/left.png", (334, 400)
+SHOWN, POINTER = "motorcycle/left.png", (620, 75)
 
 
 def main() -> None:

@@ -21,7 +21,6 @@ from kinmask.review.strokes import painted
 PROPOSALS = 600
 _DETAIL_SIDE = 1400  # new outlines follow the photo's edges up to this size
 _SEAM = 5  # working pixels across; a change reaches this far, to meet the full-size outline
-_NEAR = 5 * _SEAM  # only the outline this near to a change is worth enlarging
 
 
 class Canvas:
@@ -94,8 +93,7 @@ class Canvas:
         """Make a working-size change in the full-size `mask`. Pixels away from it stay as is."""
         if self.shape == self.full_shape:
             return without(RLE.from_dense(after), self.transparent)
-        near = cv2.dilate((before != after).view(np.uint8), np.ones((_NEAR, _NEAR), np.uint8))
-        fine = enlarge(after & near.view(bool), self._detail).to_dense()
+        fine = enlarge(after, self._detail).to_dense()
         for inside in (True, False):
             changed = (after == inside) & (before != inside)
             if changed.any():
